@@ -1,0 +1,23 @@
+"""Reserved names."""
+
+from typing import Final
+
+START: Final = "__start__"
+"""The virtual node that receives the input."""
+
+END: Final = "__end__"
+"""The virtual node at which a branch stops."""
+
+INTERRUPT: Final = "__interrupt__"
+"""The key under which a paused run reports its open questions."""
+
+ROOT: Final = "__root__"
+"""The only key of a state whose schema has no fields, such as `list[str]`."""
+
+CONF: Final = "configurable"
+
+TAG_NOSTREAM: Final = "nostream"
+"""Keeps a chat model's tokens out of the `messages` stream."""
+
+TAG_HIDDEN: Final = "langsmith:hidden"
+"""Keeps a run out of traces and streams."""
