@@ -1,0 +1,99 @@
+"""How a saver or a store is opened and closed, whichever database is behind it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, ClassVar, Self
+
+from stepgraph._db.base import Database, Schema
+
+
+class KeepsTables:
+    """Keeps its data in tables, which it creates on first use."""
+
+    _schema: ClassVar[Schema]
+    _open: ClassVar[Callable[[Any], Database]]
+
+    def __init__(self, conn: Any, **options: Any) -> None:
+        super().__init__(**options)
+        self.conn = conn
+        self._database = conn if isinstance(conn, Database) else type(self)._open(conn)
+        self._ready = False
+
+    def close(self) -> None:
+        """Close the database if it was given by its path or URL. A connection stays its owner's."""
+        if isinstance(self.conn, str | os.PathLike):
+            self._database.close()
+
+    @property
+    def _db(self) -> Database:
+        if not self._ready:
+            self._create_tables()
+            self._ready = True
+        return self._database
+
+    def _create_tables(self) -> None:
+        self._database.ensure(self._schema)
+
+
+class Opens(KeepsTables):
+    """The synchronous way in."""
+
+    @classmethod
+    @contextmanager
+    def from_conn_string(
+        cls,
+        conn_string: str | os.PathLike[str],
+        *,
+        pipeline: bool = False,
+        pool_config: object = None,
+        **options: Any,
+    ) -> Iterator[Self]:
+        """Open a path or URL for the length of a `with` block.
+
+        `pipeline` and `pool_config` change nothing: writes are always batched, and connections
+        always pooled.
+        """
+        opened = cls(conn_string, **options)
+        try:
+            yield opened
+        finally:
+            opened.close()
+
+    def setup(self) -> None:
+        """Create the tables now, rather than on first use."""
+        self._create_tables()
+
+
+class AsyncOpens(KeepsTables):
+    """The asynchronous way in."""
+
+    @classmethod
+    @asynccontextmanager
+    async def from_conn_string(
+        cls,
+        conn_string: str | os.PathLike[str],
+        *,
+        pipeline: bool = False,
+        pool_config: object = None,
+        **options: Any,
+    ) -> AsyncIterator[Self]:
+        """Open a path or URL for the length of an `async with` block."""
+        opened = cls(conn_string, **options)
+        try:
+            yield opened
+        finally:
+            await off_loop(opened.close)
+
+    async def setup(self) -> None:
+        """Create the tables now, rather than on first use."""
+        await off_loop(self._create_tables)
+
+
+async def off_loop(call: Callable[..., Any], *args: Any) -> Any:
+    """Wait for a blocking call without blocking the event loop."""
+    import asyncio
+
+    return await asyncio.to_thread(call, *args)
