@@ -1,0 +1,1 @@
+"""What a saver takes as `serde=`. Values are always stored by the codec."""
