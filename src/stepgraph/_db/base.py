@@ -25,8 +25,8 @@ class Schema(NamedTuple):
     """DDL, in which these stand for each dialect's words: `{serial}` (a generated primary key),
     `{text}` (ordered by code point), `{bytes}`, and `{keyed}` (follows a table of small rows that
     are found by their primary key)."""
-    langgraph_tables: frozenset[str] = frozenset()
-    """The tables in which LangGraph keeps the same data, which would be silently ignored."""
+    langgraph_tables: Sequence[set[str]] = ()
+    """Each set of tables in which LangGraph keeps the same data, which must not go unnoticed."""
 
 
 class Transaction(Protocol):
@@ -95,7 +95,7 @@ class Database(ABC):
         tables = self._tables(self)
         if self._has_format(self, tables, schema):
             return True
-        if schema.langgraph_tables and schema.langgraph_tables <= tables and not beside_langgraph:
+        if not beside_langgraph and any(theirs <= tables for theirs in schema.langgraph_tables):
             raise StorageError(
                 f"{self.name} holds LangGraph's {schema.part}, which stepgraph stores in another "
                 "form. Nothing was changed. Copy them with `stepgraph import SOURCE TARGET` (both "

@@ -24,7 +24,10 @@ THREADS = Schema(
         " position BIGINT NOT NULL, receipt BIGINT, data {bytes} NOT NULL,"
         " PRIMARY KEY (thread, ns, position))",
     ],
-    langgraph_tables=frozenset({"checkpoints"}),
+    langgraph_tables=(
+        {"checkpoints", "writes"},
+        {"checkpoints", "checkpoint_writes"},
+    ),
 )
 
 START_THREAD = (
@@ -38,8 +41,10 @@ MOVE_HEAD = (
 OF_THREAD = "thread = (SELECT id FROM stepgraph_threads WHERE thread_id = :thread_id)"
 
 _READ = f"SELECT position, data FROM stepgraph_rows WHERE {OF_THREAD} AND ns = :ns AND position"
-_READ_BACK = f"{_READ} <= :bound ORDER BY position DESC LIMIT :limit"
-_READ_ON = f"{_READ} > :bound ORDER BY position LIMIT :limit"
+# A limit that Postgres cannot see makes it walk the index. Otherwise it may take a long thread for
+# an average one, and fetch and sort it whole.
+_READ_BACK = f"{_READ} <= :bound ORDER BY position DESC LIMIT (SELECT :limit)"
+_READ_ON = f"{_READ} > :bound ORDER BY position LIMIT (SELECT :limit)"
 # Hops from one namespace to the next in the index, where DISTINCT would visit every row.
 _NAMESPACES = f"""
     WITH RECURSIVE found (ns) AS (

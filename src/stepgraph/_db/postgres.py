@@ -1,0 +1,152 @@
+"""Postgres behind the `Database` interface.
+
+Nothing is kept in a session (no prepared statement, no session lock), so any connection will do
+for any call. That is what lets a dropped one be replaced, and a transaction pooler sit between.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from stepgraph._db.base import Database, Rows, Transaction
+from stepgraph.errors import StorageError
+
+try:
+    import psycopg
+    from psycopg.rows import tuple_row
+except ImportError as error:
+    raise ImportError("Postgres needs psycopg: pip install 'stepgraph[postgres]'") from error
+
+from stepgraph._db.postgres_pool import Connection, pool_for
+
+RECONNECT_SECONDS = 30.0
+
+_FAILURES = (psycopg.Error, UnicodeEncodeError)
+_SCHEMA_LOCK = int.from_bytes(b"stepgrph")
+_ADVICE = {
+    "53100": "Nothing was written. Free some space and try again.",
+    "25006": "Nothing was written. Connect to a server that accepts writes.",
+    "42501": "Grant this role the right, or run setup() once as a role that has it.",
+    "54000": "Use a shorter id, namespace or key.",
+}
+
+
+class PostgresDatabase(Database):
+    """The database of a URL, or of a psycopg connection or pool, sync or async."""
+
+    dialect = "postgres"
+    name = "The Postgres database"
+    _words: ClassVar[Mapping[str, str]] = {
+        "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+        "text": 'TEXT COLLATE "C"',
+        "bytes": "BYTEA",
+        "keyed": "",
+    }
+    _list_tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
+
+    def __init__(self, source: Any) -> None:
+        try:
+            self._pool = pool_for(os.fspath(source) if isinstance(source, os.PathLike) else source)
+        except _FAILURES as error:
+            raise self._explain(error) from None
+        self._was_reached = False
+
+    def query(self, sql: str, /, **params: Any) -> Rows:
+        conn, rows = self._start(sql, params)
+        self._pool.give_back(conn)
+        return rows
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        conn, _ = self._start("BEGIN ISOLATION LEVEL READ COMMITTED", {})
+        try:
+            yield _Statements(conn)
+            conn.commit()
+        except _FAILURES as error:
+            raise self._explain(error) from None
+        finally:
+            self._pool.give_back(conn)
+
+    def scrub(self) -> None:
+        """Only the server's own vacuuming can."""
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @contextmanager
+    def _schema_change(self) -> Iterator[Transaction]:
+        with self.transaction() as tx:
+            tx.query(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
+            yield tx
+
+    def _start(self, sql: str, params: Mapping[str, Any]) -> tuple[Connection, Rows]:
+        """Take a connection and run a statement on it, outlasting a restart of the server."""
+        deadline = time.monotonic() + RECONNECT_SECONDS
+        pause = 0.001
+        while True:
+            conn = None
+            try:
+                conn = self._pool.take()
+                self._was_reached = True
+                return conn, _run(conn, sql, params)
+            except BaseException as error:
+                passing = self._may_pass(error, conn)
+                if conn is not None:
+                    self._pool.give_back(conn)
+                if not isinstance(error, _FAILURES):
+                    raise
+                if not passing or time.monotonic() > deadline:
+                    raise self._explain(error) from None
+            time.sleep(pause)
+            pause = min(pause * 2, 0.25)
+
+    def _may_pass(self, error: BaseException, conn: Connection | None) -> bool:
+        if conn is None:
+            # A server that was never reached is more likely mistyped than restarting.
+            return self._was_reached and isinstance(error, psycopg.OperationalError)
+        return conn.closed or isinstance(error, psycopg.errors.SerializationFailure)
+
+    def _explain(self, error: Exception) -> StorageError:
+        """Callers drop the cause, whose detail can quote a stored row or the URL."""
+        if not isinstance(error, psycopg.Error):
+            return StorageError(f"{self.name} cannot hold an id or name with a lone surrogate.")
+        reason = error.diag.message_primary or " ".join(str(error).split())
+        advice = _ADVICE.get(error.sqlstate or "", "")
+        return StorageError(f"{self.name} failed: {reason.rstrip('.')}. {advice}".rstrip())
+
+
+class _Statements:
+    def __init__(self, conn: Connection) -> None:
+        self._conn = conn
+
+    def query(self, sql: str, /, **params: Any) -> Rows:
+        return _run(self._conn, sql, params)
+
+    def for_each(self, sql: str, params: Iterable[Mapping[str, Any]], /) -> None:
+        numbered, names = _number(sql)
+        cursor = psycopg.RawCursor(self._conn)
+        cursor.executemany(numbered, ([each[name] for name in names] for each in params))
+
+
+def _run(conn: Connection, sql: str, params: Mapping[str, Any]) -> Rows:
+    numbered, names = _number(sql)
+    cursor = psycopg.RawCursor(conn, row_factory=tuple_row)
+    cursor.execute(numbered, [params[name] for name in names], prepare=False, binary=True)
+    return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+@lru_cache(maxsize=512)
+def _number(sql: str) -> tuple[bytes, tuple[str, ...]]:
+    """Turn each `:name` outside quotes into `$n`, and list the names in that order."""
+    numbers: dict[str, int] = {}
+
+    def replace(match: re.Match[str]) -> str:
+        return f"${numbers.setdefault(match[1], len(numbers) + 1)}" if match[1] else match[0]
+
+    return re.sub(r"'[^']*'|::|:([A-Za-z_]\w*)", replace, sql).encode(), tuple(numbers)

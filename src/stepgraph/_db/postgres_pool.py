@@ -1,0 +1,205 @@
+"""Where Postgres connections come from.
+
+A synchronous pool lends us its own. For anything else we open connections to the same database,
+with the same session settings, so that the owner's transactions and ours never mix.
+"""
+
+from __future__ import annotations
+
+import inspect
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+from psycopg_pool import AsyncConnectionPool, ConnectionPool
+
+from stepgraph.errors import StorageError
+
+Connection = psycopg.Connection[Any]
+Params = dict[str, Any]
+
+POOL_SIZE = 10
+POOL_WAIT_SECONDS = 30.0
+
+# Without these, a server that vanishes without a word would hang a call for many minutes.
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
+_SESSION_SETTINGS = b"""
+    SELECT name, current_setting(name) FROM pg_settings
+    WHERE source = 'session' AND name NOT LIKE 'transaction%'
+    UNION ALL SELECT 'role', current_setting('role') WHERE current_setting('role') <> 'none'"""
+
+
+class OwnPool:
+    """Opens connections on demand, in the caller's thread, so that a failure gives its reason."""
+
+    def __init__(self, params: Callable[[], Params], size: int = POOL_SIZE) -> None:
+        self._params = params
+        self._size = size
+        self._closed = False
+        self._start_empty()
+
+    def take(self) -> Connection:
+        if self._pid != os.getpid():
+            self._start_empty()
+        if self._closed:
+            raise StorageError(
+                "The Postgres database has been closed. Use it inside its `with` block."
+            )
+        if not self._slots.acquire(timeout=POOL_WAIT_SECONDS):
+            raise StorageError(
+                f"All {self._size} Postgres connections stayed busy for {POOL_WAIT_SECONDS:g} "
+                "seconds. Pass a larger psycopg_pool.ConnectionPool."
+            )
+        try:
+            with suppress(IndexError):
+                return self._idle.pop()
+            conn = psycopg.connect(**{**_TIMEOUTS, **self._params()}, autocommit=True)
+        except BaseException:
+            self._slots.release()
+            raise
+        conn.prepare_threshold = None
+        return conn
+
+    def give_back(self, conn: Connection) -> None:
+        try:
+            if _settle(conn) and not self._closed:
+                self._idle.append(conn)
+            else:
+                conn.close()
+                _close_all(self._idle, self._pid)  # What ended one has likely ended them all.
+        finally:
+            self._slots.release()
+
+    def close(self) -> None:
+        self._closed = True
+        _close_all(self._idle, self._pid)
+
+    def _start_empty(self) -> None:
+        self._idle: list[Connection] = []
+        self._slots = threading.Semaphore(self._size)
+        self._pid = os.getpid()
+        weakref.finalize(self, _close_all, self._idle, self._pid).atexit = False
+
+
+class LentPool:
+    """Borrows from the user's pool, and returns each connection as it was found."""
+
+    def __init__(self, pool: ConnectionPool[Any]) -> None:
+        self._pool = pool
+        self._found: dict[Connection, tuple[bool, int | None]] = {}
+
+    def take(self) -> Connection:
+        if self._pool.closed:
+            raise StorageError("The Postgres connection pool is closed. Open it first.")
+        conn: Connection = self._pool.getconn()
+        self._found[conn] = conn.autocommit, conn.prepare_threshold
+        conn.autocommit, conn.prepare_threshold = True, None
+        return conn
+
+    def give_back(self, conn: Connection) -> None:
+        found = self._found.pop(conn)
+        if _settle(conn):
+            conn.autocommit, conn.prepare_threshold = found
+        self._pool.putconn(conn)
+
+    def close(self) -> None:
+        """The pool is its owner's to close."""
+
+
+def pool_for(source: Any) -> OwnPool | LentPool:
+    if isinstance(source, ConnectionPool):
+        return LentPool(source)
+    if isinstance(source, AsyncConnectionPool):
+        settings = cache(lambda: _wait_for(_configured_options(source)))
+        return OwnPool(lambda: _wait_for(_pool_params(source)) | settings(), source.max_size)
+    if isinstance(source, psycopg.Connection | psycopg.AsyncConnection):
+        params = source.info.get_parameters() | _session_options(source)
+        if source.info.password:
+            params["password"] = source.info.password
+    elif isinstance(source, str):
+        params = _parse(source)
+    else:
+        raise TypeError(
+            f"Expected a URL, or a psycopg connection or pool, got {type(source).__name__}."
+        )
+    return OwnPool(lambda: params)
+
+
+def _parse(url: str) -> Params:
+    """libpq quotes what it cannot read, and takes part of an unescaped password for the host."""
+    with suppress(psycopg.ProgrammingError, UnicodeError):
+        params = conninfo_to_dict(url)
+        host, port, dbname = (str(params.get(key, "")) for key in ("host", "port", "dbname"))
+        spilled = "://" in url and ("@" in host[1:] or "@" in dbname)
+        if not spilled and not port.strip("0123456789,"):
+            return params
+    raise StorageError(
+        "The Postgres URL cannot be read. Write it as postgresql://user:password@host:port/name, "
+        "and percent-encode any of @ / % in the password."
+    )
+
+
+def _session_options(conn: psycopg.BaseConnection[Any]) -> Params:
+    """What was `SET` on a connection, such as its search_path, as an option for a new one."""
+    # Through libpq, because that needs no event loop and opens no transaction.
+    status = conn.pgconn.transaction_status
+    if status not in (TransactionStatus.IDLE, TransactionStatus.INTRANS):
+        raise StorageError("The Postgres connection is closed, busy or in a failed transaction.")
+    found = conn.pgconn.exec_(_SESSION_SETTINGS)
+    options = [conn.info.options]
+    for row in range(found.ntuples):
+        setting = b"=".join(found.get_value(row, column) or b"" for column in (0, 1)).decode()
+        options.append("-c " + setting.replace("\\", "\\\\").replace(" ", "\\ "))
+    return {"options": " ".join(options)} if found.ntuples else {}
+
+
+async def _pool_params(pool: AsyncConnectionPool[Any]) -> Params:
+    """Asked for each new connection, because a pool may hold callables that rotate passwords."""
+
+    async def resolve(value: Any) -> Any:
+        value = value() if callable(value) else value
+        return await value if inspect.isawaitable(value) else value
+
+    kwargs = await resolve(pool.kwargs) or {}
+    not_libpq = {"autocommit", "prepare_threshold", "row_factory", "cursor_factory", "context"}
+    return _parse(await resolve(pool.conninfo)) | {k: kwargs[k] for k in kwargs.keys() - not_libpq}
+
+
+async def _configured_options(pool: AsyncConnectionPool[Any]) -> Params:
+    if pool._configure is None:
+        return {}
+    async with await pool.connection_class.connect(**await _pool_params(pool)) as conn:
+        await conn.set_autocommit(True)
+        await pool._configure(conn)
+        return _session_options(conn)
+
+
+def _wait_for(coroutine: Any) -> Params:
+    import asyncio
+
+    with ThreadPoolExecutor(1) as thread:  # This thread may be running a loop already.
+        params: Params = thread.submit(asyncio.run, coroutine).result()
+    return params
+
+
+def _settle(conn: Connection) -> bool:
+    """End what the connection was doing, and say whether it can be used again."""
+    if conn.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+        with suppress(psycopg.Error):
+            conn.rollback()
+    return conn.pgconn.transaction_status == TransactionStatus.IDLE
+
+
+def _close_all(idle: list[Connection], pid: int) -> None:
+    if pid == os.getpid():  # In a forked child, they are still the parent's.
+        with suppress(IndexError):
+            while True:
+                idle.pop().close()
