@@ -143,10 +143,10 @@ class GraphInterrupt(GraphBubbleUp):
 
 
 class ParentCommand(GraphBubbleUp):
-    """A `Command` on its way to the parent graph."""
+    """Commands on their way to the parent graph."""
 
-    def __init__(self, command: Command[Any]) -> None:
-        super().__init__(command)
+    def __init__(self, command: Command[Any], *more: Command[Any]) -> None:
+        super().__init__(command, *more)
 
 
 class GraphDrained(_KeepsFields, GraphBubbleUp):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 
 class Row(NamedTuple):
@@ -26,6 +26,9 @@ class BaseCheckpointSaver(ABC):
 
     blocks: ClassVar[bool] = True
     """Whether calls wait on I/O, and so should be grouped and kept off an event loop."""
+
+    def __init__(self, *, serde: Any = None) -> None:
+        self.serde = serde
 
     @abstractmethod
     def head(self, thread_id: str) -> int:

@@ -1,4 +1,4 @@
-"""State keys that the engine fills in. Nodes read them and cannot write them."""
+"""Keys whose value follows from the number of steps left before the recursion limit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,8 +7,6 @@ from typing import Annotated, TypeAlias
 
 @dataclass(frozen=True)
 class Managed:
-    """Marks a key whose value follows from the number of steps left."""
-
     value: Callable[[int], object]
 
 

@@ -1,0 +1,157 @@
+"""How to call a node or a router, worked out once from its signature."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from stepgraph._current import CURRENT_TASK
+from stepgraph.schema.hints import declared_gotos, has_fields, resolve
+
+if TYPE_CHECKING:
+    from stepgraph.engine.driver import Driver
+    from stepgraph.engine.task import Task
+
+Call = Callable[[Any], Any]
+
+# A parameter's name: what its annotation should mention, and where its value comes from.
+_INJECTABLE: dict[str, tuple[str, Callable[[Task], Any]]] = {
+    "config": ("RunnableConfig", attrgetter("config")),
+    "runtime": ("", attrgetter("runtime")),
+    "writer": ("Callable|StreamWriter", attrgetter("write")),
+    "store": ("Store", attrgetter("run.store")),
+    "previous": ("", attrgetter("previous")),
+    "error": ("NodeError", attrgetter("failure")),
+}
+
+
+class NativeNode(ABC):
+    """A node written once for both drivers: it awaits only what `task.driver` offers."""
+
+    @abstractmethod
+    async def run_as_node(self, task: Task, input: Any) -> Any: ...
+
+
+class Action(dict["Driver", Call]):
+    """Something to call with a node's input. Indexing by a driver gives the function to call.
+
+    That function returns the result, or a coroutine for it.
+    """
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        self.is_native = isinstance(target, NativeNode)
+        self.is_runnable = not self.is_native and hasattr(target, "ainvoke")
+        if not (self.is_native or self.is_runnable or callable(target)):
+            hint = " Compile it first." if hasattr(target, "compile") else ""
+            raise TypeError(
+                f"Expected a function, a compiled graph or a Runnable, got "
+                f"{type(target).__name__}.{hint}"
+            )
+        self.function = None if self.is_native or self.is_runnable else _innermost(target)
+        """The plain function behind `target`, if there is one."""
+        self.is_async = _is_async(target)
+        self.blocks = bool(self.function) and not self.is_async
+        self.signature = _signature(target) if self.function else inspect.Signature()
+        self.injected = [
+            parameter
+            for parameter in list(self.signature.parameters.values())[1:]
+            if _wants_injection(parameter, target)
+        ]
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def name(self) -> str:
+        if not self.function:
+            return getattr(self.target, "name", None) or type(self.target).__name__
+        named = self.target.func if isinstance(self.target, functools.partial) else self.target
+        return getattr(named, "__name__", type(named).__name__)
+
+    def input_schema(self, known: Mapping[str, Any]) -> Any:
+        """The schema that the first parameter is annotated with, if any."""
+        first = next(iter(self.signature.parameters.values()), None)
+        annotation = first and resolve(first.annotation, self.function, known)
+        return annotation if has_fields(annotation) else None
+
+    def returns(self) -> Any:
+        return resolve(self.signature.return_annotation, self.function, {})
+
+    def declared_gotos(self) -> tuple[str, ...] | None:
+        if self.signature.return_annotation is inspect.Signature.empty:
+            return None
+        return declared_gotos(self.returns())
+
+    def __missing__(self, driver: Driver) -> Call:
+        call = self[driver] = self._call_for(driver)
+        return call
+
+    def _call_for(self, driver: Driver) -> Call:
+        target = self.target
+        if self.is_native:
+            return lambda input: target.run_as_node(CURRENT_TASK.get(), input)
+        if self.is_runnable:
+            invoke = target.ainvoke if driver.is_async else target.invoke
+            return lambda input: invoke(input, _task().config)
+        return driver.adapt(self, _injecting(target, self.injected) if self.injected else target)
+
+
+def _task() -> Task:
+    task = CURRENT_TASK.get()
+    assert task
+    return task
+
+
+def _injecting(function: Callable[..., Any], parameters: list[inspect.Parameter]) -> Call:
+    sources = [(p.name, _INJECTABLE[p.name][1], p.default is not p.empty) for p in parameters]
+
+    def call(input: Any) -> Any:
+        task, extras = _task(), {}
+        for name, source, has_default in sources:
+            if (value := source(task)) is not None or not has_default:
+                extras[name] = value
+        return function(input, **extras)
+
+    return call
+
+
+def _wants_injection(parameter: inspect.Parameter, target: Any) -> bool:
+    if parameter.name not in _INJECTABLE or parameter.name in getattr(target, "keywords", ()):
+        return False
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        return False
+    if parameter.default in (parameter.empty, None) or parameter.annotation is parameter.empty:
+        return True
+    # A real default and a type of its own: the name is a coincidence.
+    mentions = _INJECTABLE[parameter.name][0].split("|")
+    return any(word in str(parameter.annotation) for word in mentions)
+
+
+def _signature(target: Any) -> inspect.Signature:
+    try:
+        return inspect.signature(target)
+    except ValueError:  # some builtins have none
+        return inspect.Signature()
+
+
+def _innermost(target: Any) -> Any:
+    while isinstance(target, functools.partial):
+        target = target.func
+    if not (inspect.isroutine(target) or inspect.isclass(target)):
+        target = target.__call__
+    return inspect.unwrap(target)
+
+
+def _is_async(target: Any) -> bool:
+    while isinstance(target, functools.partial):
+        target = target.func
+    call = getattr(target, "__call__", None)  # noqa: B004
+    return inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(call)

@@ -1,0 +1,210 @@
+"""Reading what a node returned into its task's writes and gotos, checking each."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from stepgraph import rules
+from stepgraph.channels.base import MISSING
+from stepgraph.constants import ROOT, START
+from stepgraph.engine.state import same
+from stepgraph.errors import InvalidUpdateError, ParentCommand
+from stepgraph.schema.fields import fields_of
+from stepgraph.schema.hints import describe
+from stepgraph.schema.keys import Key
+from stepgraph.schema.views import update_in
+from stepgraph.types import Command, Overwrite, Send
+
+if TYPE_CHECKING:
+    from stepgraph.engine.task import Task
+
+_MOST_FITTING_TYPES = 16
+
+
+class Several(list[Any]):
+    """Writes to one key that a subgraph made in turn. Streams show `outcome` for them."""
+
+    outcome: Any
+
+
+def read_result(task: Task, result: Any) -> None:
+    """Take any return value: `None`, an update, a `Command`, a `Send`, or a list of them."""
+    if isinstance(result, Command):
+        _read_command(task, result)
+    elif isinstance(result, Send):
+        task.go_to(result)
+    elif isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result):
+        upward = [r for r in result if isinstance(r, Command) and r.graph == Command.PARENT]
+        if upward:
+            raise ParentCommand(*map(_for_parent, upward))
+        for item in result:
+            read_result(task, item)
+    elif result is not None:
+        _read_update(task, result)
+
+
+def _read_command(task: Task, command: Command[Any]) -> None:
+    if command.graph is not None:
+        if command.graph != Command.PARENT:
+            raise InvalidUpdateError(
+                f"Node '{task.node.name}' returned a Command whose graph is not Command.PARENT."
+            )
+        raise ParentCommand(_for_parent(command))
+    if type(command.update) is dict and not task.run.state.is_root:
+        write_all(task, command.update)
+    elif command.update is not None:
+        _read_update(task, command.update)
+    if command.goto:
+        task.go_to(command.goto)
+
+
+def _for_parent(command: Command[Any]) -> Command[Any]:
+    return Command(update=command.update, goto=command.goto)
+
+
+def _read_update(task: Task, result: Any) -> None:
+    state = task.run.state
+    update = {ROOT: result} if state.is_root else update_in(result)
+    if update is None:
+        raise _not_an_update(task, result)
+    if result is task.input and task.send is None:
+        update = _without_untouched(task, update)
+    elif type(result) is state.schema and state.model:
+        task.prevalidated = True
+        update = without_unset_reducers(result, update, state.keys)
+    write_all(task, update)
+
+
+def _not_an_update(task: Task, result: Any) -> InvalidUpdateError:
+    name, got = task.node.name, type(result).__name__
+    hint = " To choose the next node, return Command(goto=...)." if isinstance(result, str) else ""
+    return InvalidUpdateError(
+        f"Expected dict, got {got}: node '{name}' must return a dict of state keys, a Command "
+        f"or None.{hint}"
+    )
+
+
+def _without_untouched(task: Task, update: Mapping[str, Any]) -> dict[str, Any]:
+    """`return state` must not add a count or a string to itself. Containers are seen to later."""
+    keys, values = task.run.state.keys, task.run.values
+    return {
+        name: value
+        for name, value in update.items()
+        if name not in keys
+        or keys[name].plain
+        or type(value).__hash__ is None
+        or value is not values.get(name, MISSING)
+    }
+
+
+def without_unset_reducers(
+    model: Any, update: Mapping[str, Any], keys: Mapping[str, Key]
+) -> dict[str, Any]:
+    """A reducer field that was left at its default is not a write of that default."""
+    fields, given = fields_of(type(model)), model.model_fields_set
+    return {
+        name: value
+        for name, value in update.items()
+        if name in given
+        or name not in keys
+        or not (keys[name].reducer and (default := fields[name].default) and value == default())
+    }
+
+
+def write_all(task: Task, update: Mapping[str, Any]) -> None:
+    fitting, sets = task.run.state.fitting, task.sets
+    for name, value in update.items():
+        if name in fitting and type(value) in fitting[name]:
+            sets[name] = value
+        else:
+            _write(task, name, value)
+
+
+def _write(task: Task, name: str, value: Any) -> None:
+    state = task.run.state
+    key = state.keys.get(name)
+    if key is None:
+        if "unknown-key" in state.checks:
+            raise rules.unknown_key(task.node.name, name, state.readable)
+    elif key.plain:
+        _set(task, key, value)
+    elif key.reducer:
+        _merge(task, key, value)
+    elif key.channel:
+        for write in _each(value):
+            task.merge(name, write)
+
+
+def _each(value: Any) -> Iterable[Any]:
+    return value if type(value) is Several else (value,)
+
+
+def _set(task: Task, key: Key, value: Any) -> None:
+    state = task.run.state
+    if type(value) is Overwrite:
+        value = value.value
+    left_to_pydantic = state.model and key.name in state.model.names
+    checked = "wrong-type" in state.checks and not left_to_pydantic
+    if checked and value is not None and not isinstance(value, key.types):
+        raise rules.wrong_type(task.node.name, key.name, type(value), describe(key.annotation))
+    if len(state.fitting[key.name]) < _MOST_FITTING_TYPES:
+        state.fitting[key.name].add(type(value))
+    task.sets[key.name] = value
+
+
+def _merge(task: Task, key: Key, value: Any) -> None:
+    if type(value).__hash__ is None and task.node.name != START and _take_back(task, key, value):
+        return
+    if type(value) is dict:
+        value = _overwrite_in(value) or value
+    if type(value) is Several:
+        task.show_as(key.name, value.outcome)
+    elif key.prepare:
+        task.show_as(key.name, value)
+        is_overwrite = type(value) is Overwrite
+        value = Overwrite(key.prepare(value.value)) if is_overwrite else key.prepare(value)
+    for write in _each(value):
+        task.merge(key.name, write)
+
+
+def _overwrite_in(value: dict[Any, Any]) -> Overwrite | None:
+    """The two forms that an `Overwrite` takes in JSON."""
+    if len(value) == 1 and "__overwrite__" in value:
+        return Overwrite(value["__overwrite__"])
+    if value.keys() == {"type", "value"} and value["type"] == "__overwrite__":
+        return Overwrite(value["value"])
+    return None
+
+
+def _take_back(task: Task, key: Key, value: Any) -> bool:
+    """If `value` is the very container that the node was given, keep it from being added to
+    itself, and keep what the node did to it."""
+    held = task.run.values.get(key.name, MISSING)
+    if value is held:
+        task.edited |= {key.name}
+        if key.prepare:
+            value[:] = key.prepare(value)
+    elif task.send is None and value is getattr(task.input, "__dict__", {}).get(key.name):
+        _take_back_copy(task, key, held, value)
+    else:
+        return False
+    task.show_as(key.name, value)
+    return True
+
+
+def _take_back_copy(task: Task, key: Key, held: Any, copy: Any) -> None:
+    """A Pydantic node has its own copy of each container, so its changes must be carried over."""
+    task.edited |= {key.name}
+    if not same(held, copy):
+        change = change_between(held, copy)
+        task.merge(key.name, key.prepare(change) if key.prepare and type(change) is list else change)
+
+
+def change_between(before: Any, after: Any) -> Any:
+    """The write that takes a reducer key from `before` to `after`: a tail, or an overwrite."""
+    grown = type(before) is type(after) is list and len(after) >= len(before)
+    if grown and (all(map(operator.is_, before, after)) or after[: len(before)] == before):
+        return after[len(before) :]
+    return Overwrite(after)

@@ -1,0 +1,125 @@
+"""Pydantic state: each field is validated when it is written, and only then.
+
+Validating a whole model on every write would feed a validator its own earlier output. So the
+model's core schema is rebuilt, once for each set of written fields, with the others let through
+as they are. Validators of the model as a whole still see all of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
+from pydantic_core import PydanticUndefined, SchemaValidator
+
+from stepgraph.schema.conformance import Mismatch
+from stepgraph.schema.fields import fields_of
+
+_NOTHING: frozenset[str] = frozenset()
+_CONTAINERS = frozenset((list, dict, set))
+
+
+class Model:
+    """A Pydantic model over a dict of values that are keyed by field name."""
+
+    def __init__(self, cls: type[BaseModel]) -> None:
+        self.cls = cls
+        self.names = frozenset(fields_of(cls))
+        self.required = frozenset(name for name, f in fields_of(cls).items() if f.required)
+        self._aliases = [
+            (name, path)
+            for name, info in cls.model_fields.items()
+            for path in _paths(info.validation_alias)
+        ]
+        self._validator = lru_cache(maxsize=256)(self._build_validator)
+
+    def by_name(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """`given`, with what it holds under an alias also under the field's name."""
+        if not self._aliases:
+            return given
+        named = dict(given)
+        for name, path in reversed(self._aliases):
+            if (value := path.search_dict_for_path(dict(given))) is not PydanticUndefined:
+                named[name] = value
+        return named
+
+    def parse(self, values: Mapping[str, Any]) -> BaseModel:
+        """An instance made from values that nothing has validated."""
+        return self._instance(self._own(values), self.names, _NOTHING)
+
+    def view(self, values: Mapping[str, Any]) -> BaseModel:
+        """An instance made from validated values, with containers of its own as `parse` gives."""
+        own = self._own(values)
+        for name, value in own.items():
+            if type(value) in _CONTAINERS:
+                own[name] = value.copy()
+        return self._instance(own, _NOTHING, _NOTHING)
+
+    def validate(self, values: dict[str, Any], written: Iterable[str], *, complete: bool) -> None:
+        """Validate the `written` fields and the whole, and update `values` to the result.
+
+        Unless `complete`, a required field may still be absent.
+        """
+        absent = _NOTHING if complete else self.required.difference(values)
+        instance = self._instance(self._own(values), self.names.intersection(written), absent)
+        held = instance.__dict__
+        for name in instance.__pydantic_fields_set__:
+            values[name] = held[name]
+
+    def _own(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        if self.names.issuperset(values):
+            return {**values}
+        return {name: values[name] for name in self.names if name in values}
+
+    def _instance(
+        self, own: dict[str, Any], checked: frozenset[str], absent: frozenset[str]
+    ) -> BaseModel:
+        return self._validator(checked, absent).validate_python(own)  # type: ignore[no-any-return]
+
+    def _build_validator(self, checked: frozenset[str], absent: frozenset[str]) -> SchemaValidator:
+        core: Any = self.cls.__pydantic_core_schema__
+        definitions = {schema["ref"]: schema for schema in core.get("definitions", ())}
+
+        def rebuild(schema: Any) -> Any:
+            kind = schema["type"]
+            if kind == "definition-ref":
+                return rebuild(definitions[schema["schema_ref"]])
+            if absent and kind.startswith("function-"):
+                return rebuild(schema["schema"])  # it would be shown half a model
+            rebuilt = {key: value for key, value in schema.items() if key != "ref"}
+            if kind != "model-fields":
+                return rebuilt | {"schema": rebuild(schema["schema"])}
+            fields = schema["fields"].items()
+            kept = {n: _field(f["schema"], n in checked) for n, f in fields if n not in absent}
+            return rebuilt | {"fields": kept}
+
+        # Left to itself, pydantic-core would use the class's own validator and not this schema.
+        return SchemaValidator(rebuild(core), {"title": self.cls.__name__}, _use_prebuilt=False)
+
+
+def _field(schema: Any, checked: bool) -> dict[str, Any]:
+    if not checked:
+        anything = {"type": "any"}
+        schema = schema | {"schema": anything} if schema["type"] == "default" else anything
+    return {"type": "model-field", "schema": schema}
+
+
+def _paths(alias: str | AliasPath | AliasChoices | None) -> Iterator[AliasPath]:
+    for choice in alias.choices if isinstance(alias, AliasChoices) else [alias]:
+        if choice is not None:
+            yield AliasPath(choice) if isinstance(choice, str) else choice
+
+
+def first_mismatch(error: Exception) -> Mismatch | None:
+    """Where and why Pydantic refused a value, without the value. `None` for other errors."""
+    if not isinstance(error, ValidationError):
+        return None
+    first = error.errors(include_url=False)[0]
+    if first["type"] == "missing":
+        return Mismatch(first["loc"], "is missing")
+    return Mismatch(first["loc"], f"is refused ({type(first['input']).__name__}): {first['msg']}")
+
+
+model_for = lru_cache(maxsize=256)(Model)
