@@ -1,12 +1,12 @@
 """One small interface over SQLite and Postgres, for every part that keeps tables.
 
-    JOBS = Schema("jobs", 1, ["CREATE TABLE stepgraph_jobs (id {serial}, name {text}, body {bytes})"])
+    JOBS = Schema("jobs", 1, ["CREATE TABLE stepgraph_jobs (name {text}, body {bytes})"])
 
     db = connect("app.db")  # or a Postgres URL
     db.ensure(JOBS)
     db.query("SELECT body FROM stepgraph_jobs WHERE name = :name", name="nightly")
     with db.transaction() as tx:
-        tx.query("DELETE FROM stepgraph_jobs WHERE id = :id", id=7)
+        tx.query("DELETE FROM stepgraph_jobs WHERE name = :name", name="nightly")
 
 Calls block, are safe from any thread, and raise only `StorageError`s.
 """

@@ -23,8 +23,8 @@ class Schema(NamedTuple):
     version: int
     statements: Sequence[str]
     """DDL, in which these stand for each dialect's words: `{serial}` (a generated primary key),
-    `{text}` (ordered by code point), `{bytes}`, and `{keyed}` (follows a table of small rows that
-    are found by their primary key)."""
+    `{text}` (ordered by code point), `{bytes}`, `{json}`, `{vector}`, and `{keyed}` (follows a
+    table of small rows that are found by their primary key)."""
     langgraph_tables: Sequence[set[str]] = ()
     """Each set of tables in which LangGraph keeps the same data, which must not go unnoticed."""
 
@@ -48,6 +48,11 @@ class Database(ABC):
 
     name: str
     """What to call it in a message. Never holds a password."""
+
+    @staticmethod
+    @abstractmethod
+    def of(source: Any) -> Database:
+        """The database of a location, or of a user's connection or pool."""
 
     @abstractmethod
     def query(self, sql: str, /, **params: Any) -> Rows:

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, ClassVar, Self
 
 from stepgraph._db.base import Database, Schema
+from stepgraph._db.waiting import off_loop
 
 
 class KeepsTables:
     """Keeps its data in tables, which it creates on first use."""
 
     _schema: ClassVar[Schema]
-    _open: ClassVar[Callable[[Any], Database]]
+    _kind: ClassVar[type[Database]]
 
     def __init__(self, conn: Any, **options: Any) -> None:
         super().__init__(**options)
         self.conn = conn
-        self._database = conn if isinstance(conn, Database) else type(self)._open(conn)
+        self._database = conn if isinstance(conn, Database) else self._kind.of(conn)
         self._ready = False
 
     def close(self) -> None:
@@ -90,10 +91,3 @@ class AsyncOpens(KeepsTables):
     async def setup(self) -> None:
         """Create the tables now, rather than on first use."""
         await off_loop(self._create_tables)
-
-
-async def off_loop(call: Callable[..., Any], *args: Any) -> Any:
-    """Wait for a blocking call without blocking the event loop."""
-    import asyncio
-
-    return await asyncio.to_thread(call, *args)

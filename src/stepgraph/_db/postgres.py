@@ -34,6 +34,7 @@ _ADVICE = {
     "25006": "Nothing was written. Connect to a server that accepts writes.",
     "42501": "Grant this role the right, or run setup() once as a role that has it.",
     "54000": "Use a shorter id, namespace or key.",
+    "0A000": "If that names the vector extension, install pgvector on the server.",
 }
 
 
@@ -46,6 +47,8 @@ class PostgresDatabase(Database):
         "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
         "text": 'TEXT COLLATE "C"',
         "bytes": "BYTEA",
+        "json": "JSONB",
+        "vector": "vector",
         "keyed": "",
     }
     _list_tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
@@ -56,6 +59,10 @@ class PostgresDatabase(Database):
         except _FAILURES as error:
             raise self._explain(error) from None
         self._was_reached = False
+
+    @staticmethod
+    def of(source: Any) -> PostgresDatabase:
+        return PostgresDatabase(source)
 
     def query(self, sql: str, /, **params: Any) -> Rows:
         conn, rows = self._start(sql, params)

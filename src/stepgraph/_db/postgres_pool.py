@@ -11,7 +11,6 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -21,6 +20,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
+from stepgraph._db.waiting import wait_for
 from stepgraph.errors import StorageError
 
 Connection = psycopg.Connection[Any]
@@ -118,8 +118,8 @@ def pool_for(source: Any) -> OwnPool | LentPool:
     if isinstance(source, ConnectionPool):
         return LentPool(source)
     if isinstance(source, AsyncConnectionPool):
-        settings = cache(lambda: _wait_for(_configured_options(source)))
-        return OwnPool(lambda: _wait_for(_pool_params(source)) | settings(), source.max_size)
+        settings = cache(lambda: wait_for(_configured_options(source)))
+        return OwnPool(lambda: wait_for(_pool_params(source)) | settings(), source.max_size)
     if isinstance(source, psycopg.Connection | psycopg.AsyncConnection):
         params = source.info.get_parameters() | _session_options(source)
         if source.info.password:
@@ -180,14 +180,6 @@ async def _configured_options(pool: AsyncConnectionPool[Any]) -> Params:
         await conn.set_autocommit(True)
         await pool._configure(conn)
         return _session_options(conn)
-
-
-def _wait_for(coroutine: Any) -> Params:
-    import asyncio
-
-    with ThreadPoolExecutor(1) as thread:  # This thread may be running a loop already.
-        params: Params = thread.submit(asyncio.run, coroutine).result()
-    return params
 
 
 def _settle(conn: Connection) -> bool:

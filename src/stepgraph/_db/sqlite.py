@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -38,6 +38,8 @@ class SqliteDatabase(Database):
         "serial": "INTEGER PRIMARY KEY",
         "text": "TEXT",
         "bytes": "BLOB",
+        "json": "TEXT",
+        "vector": "BLOB",
         "keyed": "WITHOUT ROWID",
     }
     _list_tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
@@ -59,7 +61,7 @@ class SqliteDatabase(Database):
         self._lock = threading.RLock()
         self._conn: sqlite3.Connection | None = None
         self._closed = False
-        self._pragmas = ["secure_delete = ON"]
+        self._pragmas = ["secure_delete = ON", "foreign_keys = ON"]
         self._source: object = None
 
     @staticmethod
@@ -104,6 +106,14 @@ class SqliteDatabase(Database):
                 finally:
                     if conn.in_transaction:
                         conn.execute("ROLLBACK")
+            except _FAILURES as error:
+                raise _explain(self.name, error) from error
+
+    def extend(self, install: Callable[[sqlite3.Connection], None]) -> None:
+        """Let `install` add SQL functions to the connection."""
+        with self._lock:
+            try:
+                install(self._connection())
             except _FAILURES as error:
                 raise _explain(self.name, error) from error
 

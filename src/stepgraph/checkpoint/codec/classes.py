@@ -235,5 +235,6 @@ def _discover() -> None:
     while pending := _walked - searched:
         searched |= pending
         for cls in pending:
-            for subclass in type.__subclasses__(cls):
+            subclasses: list[type] = type.__subclasses__(cls)
+            for subclass in subclasses:
                 _walk(subclass, set())

@@ -27,7 +27,7 @@ _FIND_RECEIPT = (
 class BasePostgresSaver(SqlSaver):
     """Appends in one statement, which is safe to send twice."""
 
-    _open = PostgresDatabase
+    _kind = PostgresDatabase
 
     def _insert(self, thread_id: str, expected_head: int, rows: Sequence[Row]) -> None:
         receipt = int.from_bytes(os.urandom(8), signed=True)

@@ -8,4 +8,4 @@ from stepgraph.checkpoint._sql import SqlSaver
 class SqliteSaver(SqlSaver, Opens):
     """Keeps threads in the SQLite database of a path or a connection, for any kind of graph."""
 
-    _open = SqliteDatabase.of
+    _kind = SqliteDatabase

@@ -8,4 +8,4 @@ from stepgraph.checkpoint._sql import SqlSaver
 class AsyncSqliteSaver(SqlSaver, AsyncOpens):
     """`SqliteSaver`, with an awaitable `setup()` and an async `from_conn_string`."""
 
-    _open = SqliteDatabase.of
+    _kind = SqliteDatabase

@@ -32,7 +32,7 @@ def freezer_for(cls: type) -> Freeze | None:
 
 
 @cache
-def _required(cls: type[Any]) -> frozenset[str] | None:
+def _required(cls: Any) -> frozenset[str] | None:
     """The fields of a model that have no default. None for any other class."""
     if not classes.is_model(cls):
         return None
@@ -55,9 +55,11 @@ def freeze_model(value: Any, walk: Freezer, depth: int, omit: str | None = None)
 def _thaw_model(tree: list[Tree], walk: Thawer) -> Any:
     given, extra, private = map(walk.one, tree[2:5])
     state = walk.pairs(tree, 5)
-    cls = walk.find(
-        tree[1], lambda cls: (names := _required(cls)) is not None and names <= state.keys()
-    )
+
+    def fits(cls: Any) -> bool:
+        return (names := _required(cls)) is not None and names <= state.keys()
+
+    cls = walk.find(tree[1], fits)
     if cls is None:
         return describe(tree[1], {**state, **(extra or {})})
     given = set(state if given is None else given)
@@ -137,7 +139,8 @@ def _thaw_url(tree: list[Tree], walk: Thawer) -> Any:
     cls = walk.find(tree[1], _is_url)
     if cls is None:
         return describe(tree[1], {"url": walk.one(tree[2])})
-    url = (MultiHostUrl if hasattr(cls, "hosts") else Url)(tree[2], preserve_empty_path=True)
+    parse: Any = MultiHostUrl if hasattr(cls, "hosts") else Url
+    url = parse(tree[2], preserve_empty_path=True)
     if cls is type(url):
         return url
     value = object.__new__(cls)

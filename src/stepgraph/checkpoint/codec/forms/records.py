@@ -81,7 +81,7 @@ def _thaw_enum(tree: list[Tree], walk: Thawer) -> Any:
 
 
 def _freeze_named_tuple(value: Any, walk: Freezer, depth: int) -> Tree:
-    cls = type(value)
+    cls: Any = type(value)
     if getattr(value, "__dict__", {}).keys() - derived_names(cls):
         raise Refusal("it has attributes besides its fields. Use a dataclass.")
     state = dict(zip(value._fields, value, strict=True))

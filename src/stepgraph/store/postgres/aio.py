@@ -1,0 +1,8 @@
+"""A store in Postgres, opened from async code."""
+
+from stepgraph.store._sweeping import AsyncSweeps
+from stepgraph.store.postgres._dialect import PostgresDialect
+
+
+class AsyncPostgresStore(PostgresDialect, AsyncSweeps):
+    """`PostgresStore`, whose opening and upkeep are awaited."""
