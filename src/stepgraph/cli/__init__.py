@@ -1,0 +1,48 @@
+"""The `stepgraph` command.
+
+Each command is a module whose `command` is a function, or a `typer.Typer` for a group. One
+with `SETTINGS` passes them to Typer. Modules import what is heavy inside their functions.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+import typer
+
+COMMANDS = {
+    "check": "stepgraph.cli.check",
+    "draw": "stepgraph.cli.draw",
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name, path in COMMANDS.items():
+        module = import_module(path)
+        if isinstance(module.command, typer.Typer):
+            app.add_typer(module.command, name=name)
+        else:
+            app.command(name, **getattr(module, "SETTINGS", {}))(module.command)
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"stepgraph {version('stepgraph')}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Check, draw and run stateful agent graphs."""
+
+
+def main() -> None:
+    build_app()(prog_name="stepgraph")
