@@ -51,7 +51,7 @@ class Database(ABC):
 
     @staticmethod
     @abstractmethod
-    def of(source: Any) -> Database:
+    def of(source: Any, pool_config: Mapping[str, Any] | None = None) -> Database:
         """The database of a location, or of a user's connection or pool."""
 
     @abstractmethod

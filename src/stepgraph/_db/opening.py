@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, ClassVar, Self
 
@@ -22,6 +22,15 @@ class KeepsTables:
         self.conn = conn
         self._database = conn if isinstance(conn, Database) else self._kind.of(conn)
         self._ready = False
+
+    @classmethod
+    def _at(
+        cls, location: Any, pool_config: Mapping[str, Any] | None, options: dict[str, Any]
+    ) -> Self:
+        opened = cls(location, **options)
+        if pool_config:
+            opened._database = cls._kind.of(location, pool_config)
+        return opened
 
     def close(self) -> None:
         """Close the database if it was given by its path or URL. A connection stays its owner's."""
@@ -49,15 +58,15 @@ class Opens(KeepsTables):
         conn_string: str | os.PathLike[str],
         *,
         pipeline: bool = False,
-        pool_config: object = None,
+        pool_config: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Iterator[Self]:
         """Open a path or URL for the length of a `with` block.
 
-        `pipeline` and `pool_config` change nothing: writes are always batched, and connections
-        always pooled.
+        For Postgres, `pool_config` may give `max_size` and psycopg's `kwargs`. `pipeline` changes
+        nothing: writes are always batched.
         """
-        opened = cls(conn_string, **options)
+        opened = cls._at(conn_string, pool_config, options)
         try:
             yield opened
         finally:
@@ -78,11 +87,11 @@ class AsyncOpens(KeepsTables):
         conn_string: str | os.PathLike[str],
         *,
         pipeline: bool = False,
-        pool_config: object = None,
+        pool_config: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> AsyncIterator[Self]:
         """Open a path or URL for the length of an `async with` block."""
-        opened = cls(conn_string, **options)
+        opened = cls._at(conn_string, pool_config, options)
         try:
             yield opened
         finally:

@@ -1,17 +1,14 @@
 """Postgres behind the `Database` interface.
 
-Nothing is kept in a session (no prepared statement, no session lock), so any connection will do
-for any call. That is what lets a dropped one be replaced, and a transaction pooler sit between.
+No call depends on what a session holds, so any connection will do for any call. That is what lets
+a dropped one be replaced, and a transaction pooler sit between.
 """
 
 from __future__ import annotations
 
-import os
-import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, ClassVar
 
 from stepgraph._db.base import Database, Rows, Transaction
@@ -19,11 +16,11 @@ from stepgraph.errors import StorageError
 
 try:
     import psycopg
-    from psycopg.rows import tuple_row
 except ImportError as error:
     raise ImportError("Postgres needs psycopg: pip install 'stepgraph[postgres]'") from error
 
-from stepgraph._db.postgres_pool import Connection, pool_for
+from stepgraph._db.postgres_pool import pool_for
+from stepgraph._db.postgres_session import Session
 
 RECONNECT_SECONDS = 30.0
 
@@ -34,6 +31,7 @@ _ADVICE = {
     "25006": "Nothing was written. Connect to a server that accepts writes.",
     "42501": "Grant this role the right, or run setup() once as a role that has it.",
     "54000": "Use a shorter id, namespace or key.",
+    "22P05": "An id or name cannot contain NUL.",
     "0A000": "If that names the vector extension, install pgvector on the server.",
 }
 
@@ -53,32 +51,32 @@ class PostgresDatabase(Database):
     }
     _list_tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, pool_config: Mapping[str, Any] | None = None) -> None:
         try:
-            self._pool = pool_for(os.fspath(source) if isinstance(source, os.PathLike) else source)
+            self._pool = pool_for(source, pool_config or {})
         except _FAILURES as error:
             raise self._explain(error) from None
         self._was_reached = False
 
     @staticmethod
-    def of(source: Any) -> PostgresDatabase:
-        return PostgresDatabase(source)
+    def of(source: Any, pool_config: Mapping[str, Any] | None = None) -> PostgresDatabase:
+        return PostgresDatabase(source, pool_config)
 
     def query(self, sql: str, /, **params: Any) -> Rows:
-        conn, rows = self._start(sql, params)
-        self._pool.give_back(conn)
+        session, rows = self._start(sql, params)
+        self._pool.give_back(session)
         return rows
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        conn, _ = self._start("BEGIN ISOLATION LEVEL READ COMMITTED", {})
+        session, _ = self._start("BEGIN ISOLATION LEVEL READ COMMITTED", {})
         try:
-            yield _Statements(conn)
-            conn.commit()
+            yield session
+            session.conn.commit()
         except _FAILURES as error:
             raise self._explain(error) from None
         finally:
-            self._pool.give_back(conn)
+            self._pool.give_back(session)
 
     def scrub(self) -> None:
         """Only the server's own vacuuming can."""
@@ -92,20 +90,20 @@ class PostgresDatabase(Database):
             tx.query(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK})")
             yield tx
 
-    def _start(self, sql: str, params: Mapping[str, Any]) -> tuple[Connection, Rows]:
+    def _start(self, sql: str, params: Mapping[str, Any]) -> tuple[Session, Rows]:
         """Take a connection and run a statement on it, outlasting a restart of the server."""
         deadline = time.monotonic() + RECONNECT_SECONDS
         pause = 0.001
         while True:
-            conn = None
+            session = None
             try:
-                conn = self._pool.take()
+                session = self._pool.take()
                 self._was_reached = True
-                return conn, _run(conn, sql, params)
+                return session, session.query(sql, **params)
             except BaseException as error:
-                passing = self._may_pass(error, conn)
-                if conn is not None:
-                    self._pool.give_back(conn)
+                passing = self._may_pass(error, session)
+                if session is not None:
+                    self._pool.give_back(session)
                 if not isinstance(error, _FAILURES):
                     raise
                 if not passing or time.monotonic() > deadline:
@@ -113,11 +111,11 @@ class PostgresDatabase(Database):
             time.sleep(pause)
             pause = min(pause * 2, 0.25)
 
-    def _may_pass(self, error: BaseException, conn: Connection | None) -> bool:
-        if conn is None:
+    def _may_pass(self, error: BaseException, session: Session | None) -> bool:
+        if session is None:
             # A server that was never reached is more likely mistyped than restarting.
             return self._was_reached and isinstance(error, psycopg.OperationalError)
-        return conn.closed or isinstance(error, psycopg.errors.SerializationFailure)
+        return session.conn.closed or isinstance(error, psycopg.errors.SerializationFailure)
 
     def _explain(self, error: Exception) -> StorageError:
         """Callers drop the cause, whose detail can quote a stored row or the URL."""
@@ -126,34 +124,3 @@ class PostgresDatabase(Database):
         reason = error.diag.message_primary or " ".join(str(error).split())
         advice = _ADVICE.get(error.sqlstate or "", "")
         return StorageError(f"{self.name} failed: {reason.rstrip('.')}. {advice}".rstrip())
-
-
-class _Statements:
-    def __init__(self, conn: Connection) -> None:
-        self._conn = conn
-
-    def query(self, sql: str, /, **params: Any) -> Rows:
-        return _run(self._conn, sql, params)
-
-    def for_each(self, sql: str, params: Iterable[Mapping[str, Any]], /) -> None:
-        numbered, names = _number(sql)
-        cursor = psycopg.RawCursor(self._conn)
-        cursor.executemany(numbered, ([each[name] for name in names] for each in params))
-
-
-def _run(conn: Connection, sql: str, params: Mapping[str, Any]) -> Rows:
-    numbered, names = _number(sql)
-    cursor = psycopg.RawCursor(conn, row_factory=tuple_row)
-    cursor.execute(numbered, [params[name] for name in names], prepare=False, binary=True)
-    return cursor.fetchall() if cursor.rownumber is not None else []
-
-
-@lru_cache(maxsize=512)
-def _number(sql: str) -> tuple[bytes, tuple[str, ...]]:
-    """Turn each `:name` outside quotes into `$n`, and list the names in that order."""
-    numbers: dict[str, int] = {}
-
-    def replace(match: re.Match[str]) -> str:
-        return f"${numbers.setdefault(match[1], len(numbers) + 1)}" if match[1] else match[0]
-
-    return re.sub(r"'[^']*'|::|:([A-Za-z_]\w*)", replace, sql).encode(), tuple(numbers)

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import inspect
 import os
-import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import psycopg
@@ -20,14 +20,15 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
+from stepgraph._db.postgres_session import Connection, Session
 from stepgraph._db.waiting import wait_for
 from stepgraph.errors import StorageError
 
-Connection = psycopg.Connection[Any]
 Params = dict[str, Any]
 
 POOL_SIZE = 10
 POOL_WAIT_SECONDS = 30.0
+_PREPARE_AFTER = 1
 
 # Without these, a server that vanishes without a word would hang a call for many minutes.
 _TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
@@ -40,51 +41,68 @@ _SESSION_SETTINGS = b"""
 class OwnPool:
     """Opens connections on demand, in the caller's thread, so that a failure gives its reason."""
 
-    def __init__(self, params: Callable[[], Params], size: int = POOL_SIZE) -> None:
+    def __init__(self, params: Callable[[], Params], size: int) -> None:
         self._params = params
         self._size = size
         self._closed = False
         self._start_empty()
 
-    def take(self) -> Connection:
+    def take(self) -> Session:
         if self._pid != os.getpid():
             self._start_empty()
         if self._closed:
             raise StorageError(
                 "The Postgres database has been closed. Use it inside its `with` block."
             )
-        if not self._slots.acquire(timeout=POOL_WAIT_SECONDS):
+        try:
+            self._slots.get(timeout=POOL_WAIT_SECONDS)
+        except Empty:
             raise StorageError(
                 f"All {self._size} Postgres connections stayed busy for {POOL_WAIT_SECONDS:g} "
                 "seconds. Pass a larger psycopg_pool.ConnectionPool."
-            )
+            ) from None
         try:
-            with suppress(IndexError):
-                return self._idle.pop()
-            conn = psycopg.connect(**{**_TIMEOUTS, **self._params()}, autocommit=True)
+            return self._idle.pop()
+        except IndexError:
+            pass
+        try:
+            return self._connect()
         except BaseException:
-            self._slots.release()
+            self._slots.put(None)
             raise
-        conn.prepare_threshold = None
-        return conn
 
-    def give_back(self, conn: Connection) -> None:
+    def give_back(self, session: Session) -> None:
         try:
-            if _settle(conn) and not self._closed:
-                self._idle.append(conn)
+            if session.settle() and not self._closed:
+                self._idle.append(session)
             else:
-                conn.close()
+                session.conn.close()
                 _close_all(self._idle, self._pid)  # What ended one has likely ended them all.
         finally:
-            self._slots.release()
+            self._slots.put(None)
 
     def close(self) -> None:
         self._closed = True
         _close_all(self._idle, self._pid)
 
+    def _connect(self) -> Session:
+        conn = psycopg.connect(**{**_TIMEOUTS, **self._params()}, autocommit=True)
+        try:
+            session, conn.prepare_threshold = Session(conn), None
+            if session.is_direct():
+                # Every statement of ours walks an index, so planning it anew finds nothing better.
+                session.query("SET plan_cache_mode = force_generic_plan")
+                conn.prepare_threshold = _PREPARE_AFTER
+        except BaseException:
+            conn.close()
+            raise
+        return session
+
     def _start_empty(self) -> None:
-        self._idle: list[Connection] = []
-        self._slots = threading.Semaphore(self._size)
+        self._idle: list[Session] = []
+        self._slots: SimpleQueue[None] = SimpleQueue()  # A semaphore, but in C.
+        for _ in range(self._size):
+            self._slots.put(None)
         self._pid = os.getpid()
         weakref.finalize(self, _close_all, self._idle, self._pid).atexit = False
 
@@ -94,27 +112,37 @@ class LentPool:
 
     def __init__(self, pool: ConnectionPool[Any]) -> None:
         self._pool = pool
-        self._found: dict[Connection, tuple[bool, int | None]] = {}
+        self._found: dict[Session, tuple[bool, int | None]] = {}
+        self._direct: weakref.WeakKeyDictionary[Connection, bool] = weakref.WeakKeyDictionary()
 
-    def take(self) -> Connection:
+    def take(self) -> Session:
         if self._pool.closed:
             raise StorageError("The Postgres connection pool is closed. Open it first.")
         conn: Connection = self._pool.getconn()
-        self._found[conn] = conn.autocommit, conn.prepare_threshold
-        conn.autocommit, conn.prepare_threshold = True, None
-        return conn
+        session, threshold = Session(conn), conn.prepare_threshold
+        self._found[session] = conn.autocommit, threshold
+        try:
+            conn.autocommit, conn.prepare_threshold = True, None
+            if conn not in self._direct:
+                self._direct[conn] = session.is_direct()
+        except BaseException:
+            self.give_back(session)
+            raise
+        if self._direct[conn]:
+            conn.prepare_threshold = threshold
+        return session
 
-    def give_back(self, conn: Connection) -> None:
-        found = self._found.pop(conn)
-        if _settle(conn):
-            conn.autocommit, conn.prepare_threshold = found
-        self._pool.putconn(conn)
+    def give_back(self, session: Session) -> None:
+        found = self._found.pop(session)
+        if session.settle():
+            session.conn.autocommit, session.conn.prepare_threshold = found
+        self._pool.putconn(session.conn)
 
     def close(self) -> None:
         """The pool is its owner's to close."""
 
 
-def pool_for(source: Any) -> OwnPool | LentPool:
+def pool_for(source: Any, config: Mapping[str, Any]) -> OwnPool | LentPool:
     if isinstance(source, ConnectionPool):
         return LentPool(source)
     if isinstance(source, AsyncConnectionPool):
@@ -125,12 +153,17 @@ def pool_for(source: Any) -> OwnPool | LentPool:
         if source.info.password:
             params["password"] = source.info.password
     elif isinstance(source, str):
-        params = _parse(source)
+        params = _parse(source) | _for_libpq(config.get("kwargs"))
     else:
         raise TypeError(
             f"Expected a URL, or a psycopg connection or pool, got {type(source).__name__}."
         )
-    return OwnPool(lambda: params)
+    return OwnPool(lambda: params, config.get("max_size") or POOL_SIZE)
+
+
+def _for_libpq(kwargs: Params | None) -> Params:
+    psycopgs_own = {"autocommit", "prepare_threshold", "row_factory", "cursor_factory", "context"}
+    return {name: value for name, value in (kwargs or {}).items() if name not in psycopgs_own}
 
 
 def _parse(url: str) -> Params:
@@ -168,9 +201,7 @@ async def _pool_params(pool: AsyncConnectionPool[Any]) -> Params:
         value = value() if callable(value) else value
         return await value if inspect.isawaitable(value) else value
 
-    kwargs = await resolve(pool.kwargs) or {}
-    not_libpq = {"autocommit", "prepare_threshold", "row_factory", "cursor_factory", "context"}
-    return _parse(await resolve(pool.conninfo)) | {k: kwargs[k] for k in kwargs.keys() - not_libpq}
+    return _parse(await resolve(pool.conninfo)) | _for_libpq(await resolve(pool.kwargs))
 
 
 async def _configured_options(pool: AsyncConnectionPool[Any]) -> Params:
@@ -182,16 +213,8 @@ async def _configured_options(pool: AsyncConnectionPool[Any]) -> Params:
         return _session_options(conn)
 
 
-def _settle(conn: Connection) -> bool:
-    """End what the connection was doing, and say whether it can be used again."""
-    if conn.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-        with suppress(psycopg.Error):
-            conn.rollback()
-    return conn.pgconn.transaction_status == TransactionStatus.IDLE
-
-
-def _close_all(idle: list[Connection], pid: int) -> None:
+def _close_all(idle: list[Session], pid: int) -> None:
     if pid == os.getpid():  # In a forked child, they are still the parent's.
         with suppress(IndexError):
             while True:
-                idle.pop().close()
+                idle.pop().conn.close()

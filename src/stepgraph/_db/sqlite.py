@@ -8,8 +8,9 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -65,7 +66,7 @@ class SqliteDatabase(Database):
         self._source: object = None
 
     @staticmethod
-    def of(source: Any) -> SqliteDatabase:
+    def of(source: Any, pool_config: Mapping[str, Any] | None = None) -> SqliteDatabase:
         """The database of a path, or of a `sqlite3` or `aiosqlite` connection."""
         if isinstance(source, str | os.PathLike):
             return SqliteDatabase(source)
@@ -88,6 +89,16 @@ class SqliteDatabase(Database):
     def for_each(self, sql: str, params: Iterable[Mapping[str, Any]], /) -> None:
         """For use in a transaction, which holds the lock and translates errors."""
         self._connection().executemany(sql, params)
+
+    def insert_many(self, into: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        """For use in a transaction. Unlike `for_each`, it gives up the GIL once, not once a row."""
+        conn, width = self._connection(), len(rows[0])
+        most = conn.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // width
+        marks = f"({','.join('?' * width)})"
+        for start in range(0, len(rows), most):
+            some = rows[start : start + most]
+            values = ",".join([marks] * len(some))
+            conn.execute(f"INSERT INTO {into} VALUES {values}", [*chain.from_iterable(some)])
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:

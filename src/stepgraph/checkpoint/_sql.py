@@ -6,6 +6,7 @@ proves that it is not stale by moving the head from the value that it expects.
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,6 +55,7 @@ _NAMESPACES = f"""
         FROM found WHERE found.ns IS NOT NULL
     ) SELECT ns FROM found WHERE ns IS NOT NULL ORDER BY ns"""
 _HIGHEST = 2**63 - 1
+_new_row = tuple.__new__  # A named tuple's own constructor runs in Python.
 
 
 class SqlSaver(KeepsTables, BaseCheckpointSaver):
@@ -93,11 +95,11 @@ class SqlSaver(KeepsTables, BaseCheckpointSaver):
             self._check_head(thread_id, 0)
             return
         with self._db.transaction() as tx:
-            thread = _move_head(tx, thread_id, expected_head, expected_head)
+            thread = move_head(tx, thread_id, expected_head, expected_head)
             tx.for_each(
                 "UPDATE stepgraph_rows SET data = :data"
                 " WHERE thread = :thread AND ns = :ns AND position = :position",
-                _as_params(thread, replace),
+                [{"thread": thread, **row._asdict()} for row in replace],
             )
             tx.for_each(
                 "DELETE FROM stepgraph_rows WHERE thread = :thread AND ns = :ns AND position < :at",
@@ -129,14 +131,9 @@ class SqlSaver(KeepsTables, BaseCheckpointSaver):
             tx.query("DELETE FROM stepgraph_rows WHERE thread = :thread", thread=thread)
         self._db.scrub()
 
+    @abstractmethod
     def _insert(self, thread_id: str, expected_head: int, rows: Sequence[Row]) -> None:
-        with self._db.transaction() as tx:
-            thread = _move_head(tx, thread_id, expected_head, rows[-1].position)
-            tx.for_each(
-                "INSERT INTO stepgraph_rows (thread, ns, position, data)"
-                " VALUES (:thread, :ns, :position, :data)",
-                _as_params(thread, rows),
-            )
+        """`append`, given at least one row."""
 
     def _check_head(self, thread_id: str, expected_head: int) -> None:
         if self.head(thread_id) != expected_head:
@@ -144,10 +141,10 @@ class SqlSaver(KeepsTables, BaseCheckpointSaver):
 
     def _read(self, sql: str, thread_id: str, ns: str, bound: int, limit: int) -> list[Row]:
         found = self._db.query(sql, thread_id=thread_id, ns=ns, bound=bound, limit=limit)
-        return [Row(ns, position, data) for position, data in found]
+        return [_new_row(Row, (ns, position, data)) for position, data in found]
 
 
-def _move_head(tx: Transaction, thread_id: str, expected: int, head: int) -> int:
+def move_head(tx: Transaction, thread_id: str, expected: int, head: int) -> int:
     """Lock the thread for the rest of the transaction, and return its number."""
     sql = MOVE_HEAD if expected else START_THREAD
     moved = tx.query(sql, thread_id=thread_id, expected=expected, head=head)
@@ -155,7 +152,3 @@ def _move_head(tx: Transaction, thread_id: str, expected: int, head: int) -> int
         raise conflict(thread_id)
     thread: int = moved[0][0]
     return thread
-
-
-def _as_params(thread: int, rows: Sequence[Row]) -> list[dict[str, Any]]:
-    return [{"thread": thread, "ns": ns, "position": at, "data": data} for ns, at, data in rows]

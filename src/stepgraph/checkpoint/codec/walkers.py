@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from itertools import chain
 from typing import Any
 
 from stepgraph.checkpoint.codec import classes
@@ -64,7 +63,11 @@ class Freezer:
 
     def pairs(self, tree: list[Tree], mapping: Mapping[Any, Any], depth: int) -> list[Tree]:
         """Add keys and values by turns to a tree in the making, and return it."""
-        return self.many(tree, [*chain.from_iterable(mapping.items())], depth)
+        unchanged = self.unchanged
+        for key, value in [*mapping.items()]:
+            tree.append(key if type(key) is str else self.one(key, depth))
+            tree.append(value if type(value) in unchanged else self.one(value, depth))
+        return tree
 
 
 class Thawer:
@@ -82,13 +85,20 @@ class Thawer:
 
     def many(self, tree: list[Tree], start: int) -> list[Any]:
         parts = tree[start:]
-        if SCALARS.issuperset(map(type, parts)):
-            return parts
-        return list(map(self.one, parts))
+        if len(parts) < _LONG or not SCALARS.issuperset(map(type, parts)):
+            for at, part in enumerate(parts):
+                if type(part) not in SCALARS:
+                    parts[at] = self.one(part)
+        return parts
 
     def pairs(self, tree: list[Tree], start: int) -> dict[Any, Any]:
-        parts = iter(self.many(tree, start))
-        return dict(zip(parts, parts, strict=True))
+        mapping = {}
+        while start < len(tree):
+            key, value = tree[start], tree[start + 1]
+            key = key if type(key) is str else self.one(key)
+            mapping[key] = value if type(value) in SCALARS else self.one(value)
+            start += 2
+        return mapping
 
     def find(self, label: str, fits: Callable[[type[Any]], bool]) -> type[Any] | None:
         """The class that `label` stands for, or None where a description will do."""
