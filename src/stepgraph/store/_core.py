@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import math
 import threading
 import time
 from abc import abstractmethod
@@ -11,8 +9,9 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
-from stepgraph.checkpoint.codec import Tree, freeze
+from stepgraph._db.waiting import off_loop
 from stepgraph.store._embedder import Embedder, Vector
+from stepgraph.store._values import pack
 from stepgraph.store.base import (
     BaseStore,
     GetOp,
@@ -26,7 +25,7 @@ from stepgraph.store.base import (
     TTLConfig,
     validate_op_namespace,
 )
-from stepgraph.store.base.namespaces import Namespace
+from stepgraph.store.base.namespaces import Namespace, check_labels
 
 MINUTE = 60_000_000
 """Times are whole microseconds since 1970."""
@@ -36,11 +35,11 @@ _NO_VECTORS: Mapping[str, Vector] = {}
 
 
 class Write(NamedTuple):
-    """A checked `PutOp`. Without a `tree`, it is a deletion."""
+    """A checked `PutOp`. Without `data`, it is a deletion."""
 
     namespace: Namespace
     key: str
-    tree: Tree
+    data: bytes | None
     ttl: int | None
     texts: list[str]
 
@@ -76,7 +75,7 @@ class Store(BaseStore):
             documents = await self._embedder.adocuments(_documents(writes))
             queries = await self._embedder.aqueries(_queries(ops))
         if self.blocks:
-            return await asyncio.to_thread(self._apply, ops, writes, documents, queries)
+            return await off_loop(self._apply, ops, writes, documents, queries)
         return self._apply(ops, writes, documents, queries)
 
     @abstractmethod
@@ -100,15 +99,32 @@ class Store(BaseStore):
         """Refuse a bad batch before any of it happens, and copy the values that it stores."""
         writes = []
         for op in ops:
-            if type(op) is not GetOp:
-                _check_shape(op)
-            validate_op_namespace(op)
-            if type(op) is PutOp:
-                tree = None if op.value is None else freeze(dict(op.value))
-                texts = self._embedder.texts(op) if self._embedder else []
-                ttl = None if op.ttl is None else round(min(op.ttl * MINUTE, _LONGEST_TTL))
-                writes.append(Write(tuple(op.namespace), str(op.key), tree, ttl, texts))
+            if type(op) is GetOp:
+                check_labels(op.namespace)
+            elif type(op) is PutOp:
+                writes.append(self._as_write(op))
+            elif type(op) is SearchOp or type(op) is ListNamespacesOp:
+                validate_op_namespace(op)
+                if op.limit < 0 or op.offset < 0:
+                    raise ValueError("`limit` and `offset` cannot be negative.")
+            else:
+                raise ValueError(f"Unknown operation type: {type(op).__name__}.")
         return writes
+
+    def _as_write(self, op: PutOp) -> Write:
+        validate_op_namespace(op)
+        namespace, key, value, _, minutes = op
+        if value is None:
+            return Write(tuple(namespace), str(key), None, None, [])
+        if type(value) is not dict and not isinstance(value, Mapping):
+            raise TypeError(
+                f"A store holds dicts, but got {type(value).__name__}. Wrap it: {{'data': ...}}."
+            )
+        if minutes is not None and not minutes >= 0:
+            raise ValueError("`ttl` must be a number of minutes that is not negative, or None.")
+        ttl = None if minutes is None else round(min(minutes * MINUTE, _LONGEST_TTL))
+        texts = self._embedder.texts(op) if self._embedder else []
+        return Write(tuple(namespace), str(key), pack(dict(value)), ttl, texts)
 
     def _apply(
         self,
@@ -147,21 +163,6 @@ def clock() -> int:
 
 def as_date(microseconds: int) -> datetime:
     return datetime.fromtimestamp(microseconds / 1e6, UTC)
-
-
-def _check_shape(op: Op) -> None:
-    if type(op) is PutOp:
-        if op.value is not None and not isinstance(op.value, dict | Mapping):
-            raise TypeError(
-                f"A store holds dicts, but got {type(op.value).__name__}. Wrap it: {{'data': ...}}."
-            )
-        if op.ttl is not None and (math.isnan(op.ttl) or op.ttl < 0):
-            raise ValueError("`ttl` must be a number of minutes that is not negative, or None.")
-    elif type(op) is SearchOp or type(op) is ListNamespacesOp:
-        if op.limit < 0 or op.offset < 0:
-            raise ValueError("`limit` and `offset` cannot be negative.")
-    else:
-        raise ValueError(f"Unknown operation type: {type(op).__name__}.")
 
 
 def _documents(writes: list[Write]) -> list[str]:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
 
-from stepgraph._db.waiting import off_loop, wait_for
-from stepgraph.store.base import IndexConfig, PutOp, get_text_at_path
+from stepgraph.store.base import IndexConfig, PutOp, ensure_embeddings, get_text_at_path
 
 Vector = tuple[float, ...]
 
@@ -25,7 +23,7 @@ class Embedder:
             )
         self._dims = config.get("dims")
         self._fields = config.get("fields") or config.get("text_fields") or ["$"]
-        self.model = _model(config.get("embed"))
+        self.model = ensure_embeddings(config.get("embed"))
 
     def texts(self, op: PutOp) -> list[str]:
         if op.value is None or op.index is False:
@@ -62,44 +60,3 @@ class Embedder:
             raise ValueError("`embed` returned a vector that holds NaN or infinity.")
         scale = 1 / length if length and self.distance == "cosine" else 1.0
         return tuple([number * scale for number in map(float, vector)])
-
-
-class _Function:
-    """A sync or async function from texts to vectors, with the methods of an `Embeddings`."""
-
-    def __init__(self, embed: Any) -> None:
-        self._embed = embed
-
-    def embed_documents(self, texts: list[str]) -> Any:
-        vectors = self._embed(texts)
-        return wait_for(vectors) if inspect.iscoroutine(vectors) else vectors
-
-    def embed_query(self, text: str) -> Any:
-        return self.embed_documents([text])[0]
-
-    async def aembed_documents(self, texts: list[str]) -> Any:
-        vectors = await off_loop(self._embed, texts)
-        return await vectors if inspect.iscoroutine(vectors) else vectors
-
-    async def aembed_query(self, text: str) -> Any:
-        return (await self.aembed_documents([text]))[0]
-
-
-def _model(embed: Any) -> Any:
-    if isinstance(embed, str):
-        try:
-            from langchain.embeddings import init_embeddings
-        except ImportError as error:
-            raise ImportError(
-                "Naming an embedding model needs langchain: pip install langchain. Or pass the "
-                "model itself."
-            ) from error
-        return init_embeddings(embed)
-    if hasattr(embed, "embed_documents"):
-        return embed
-    if callable(embed):
-        return _Function(embed)
-    raise ValueError(
-        "index['embed'] must be an Embeddings, a function from texts to vectors, or "
-        f"'provider:model', but got {type(embed).__name__}."
-    )

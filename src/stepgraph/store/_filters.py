@@ -13,6 +13,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -112,6 +113,8 @@ def _ordered(operand: Any) -> float | str:
 
 
 def _comparison(sign: str, operand: Any) -> Callable[[Any], bool]:
+    if sign not in _ORDERS and type(operand) is str:
+        return partial(operator.eq if sign == "=" else operator.ne, operand)
     if sign not in _ORDERS:
         # Python takes True for 1, and JSON does not.
         text, wanted = as_json(operand), sign == "="

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, ClassVar
 
 from stepgraph._db import Database, Schema, Transaction
 from stepgraph._db.base import Rows
 from stepgraph._db.opening import KeepsTables
-from stepgraph.checkpoint.codec import dumps, loads, thaw
 from stepgraph.store._core import Store, Write, as_date
 from stepgraph.store._embedder import Vector
 from stepgraph.store._filters import Condition, as_json, conditions, searchable
+from stepgraph.store._values import unpack
 from stepgraph.store.base import (
     GetOp,
     IndexConfig,
@@ -36,7 +37,7 @@ ITEMS = Schema(
         "CREATE TABLE stepgraph_items (id {serial}, ns {text} NOT NULL, key {text} NOT NULL,"
         " created BIGINT NOT NULL, updated BIGINT NOT NULL, ttl BIGINT, expires BIGINT,"
         " searchable {json} NOT NULL, data {bytes} NOT NULL, UNIQUE (ns, key))",
-        "CREATE INDEX stepgraph_items_recent ON stepgraph_items (ns, updated DESC)",
+        "CREATE INDEX stepgraph_items_recent ON stepgraph_items (ns, updated DESC, expires)",
         "CREATE INDEX stepgraph_items_expiry ON stepgraph_items (expires)"
         " WHERE expires IS NOT NULL",
     ],
@@ -53,6 +54,7 @@ _COLUMNS = "id, ns, key, created, updated, ttl, data"
 _ALIVE = "(expires IS NULL OR expires > :now)"
 _GET = f"SELECT {_COLUMNS} FROM stepgraph_items WHERE ns = :ns AND key = :key AND {_ALIVE}"
 _DELETE = "DELETE FROM stepgraph_items WHERE ns = :ns AND key = :key RETURNING id"
+_REFRESH = "UPDATE stepgraph_items SET expires = :now + ttl WHERE id {}"
 _PUT = """
     INSERT INTO stepgraph_items AS old (ns, key, created, updated, ttl, expires, searchable, data)
     VALUES (:ns, :key, :now, :now, :ttl, :expires, :searchable, :data)
@@ -63,23 +65,23 @@ _PUT = """
     RETURNING id"""
 # The namespace's own items come from the index in order; only those below it need sorting.
 _NEWEST = f"""
-    SELECT {_COLUMNS}, NULL FROM stepgraph_items WHERE id IN (
-        SELECT id FROM (
-            SELECT * FROM (SELECT id, updated FROM stepgraph_items WHERE ns = :ns AND {{passes}}
-                ORDER BY updated DESC LIMIT :reach) AS own
-            UNION ALL
-            SELECT * FROM (SELECT id, updated FROM stepgraph_items
-                WHERE ns > :ns AND ns < :end AND {{passes}}
-                ORDER BY updated DESC LIMIT :reach) AS below
-            ORDER BY updated DESC LIMIT :limit OFFSET :offset) AS page
-    ) ORDER BY updated DESC"""
+    SELECT * FROM (SELECT {_COLUMNS}, NULL AS score FROM stepgraph_items
+        WHERE ns = :ns AND {{passes}} ORDER BY updated DESC LIMIT :reach) AS own
+    UNION ALL
+    SELECT {_COLUMNS}, NULL FROM stepgraph_items JOIN (SELECT id AS item FROM stepgraph_items
+        WHERE ns > :ns AND ns < :end AND {{passes}} ORDER BY updated DESC LIMIT :reach
+    ) AS below ON item = id
+    ORDER BY updated DESC LIMIT :limit OFFSET :offset"""
+# Exact, over the items that pass. An approximate index would rank all users' items and filter
+# afterwards, and so could miss the best match or return nothing.
 _CLOSEST = f"""
     SELECT {_COLUMNS}, score FROM stepgraph_items JOIN (
-        SELECT item, max({{score}}) AS score
-        FROM stepgraph_items JOIN stepgraph_vectors ON item = id AND written = updated
-        WHERE ns >= :ns AND ns < :end AND {{passes}}
-        GROUP BY item ORDER BY score DESC, item LIMIT :limit OFFSET :offset
-    ) AS best ON item = id ORDER BY score DESC, id"""
+        SELECT id AS item, (
+            SELECT max({{score}}) FROM stepgraph_vectors WHERE item = id AND written = updated
+        ) AS score
+        FROM stepgraph_items WHERE ns >= :ns AND ns < :end AND {{passes}}
+        ORDER BY score DESC NULLS LAST, id LIMIT :limit OFFSET :offset
+    ) AS best ON item = id WHERE score IS NOT NULL ORDER BY score DESC, id"""
 # Hops from one namespace to the next in the index, where DISTINCT would visit every item.
 _NAMESPACES = f"""
     WITH RECURSIVE found (name) AS (
@@ -98,6 +100,8 @@ class SqlStore(KeepsTables, Store):
     _scores: ClassVar[Mapping[str, str]]
     """For each distance, SQL for the similarity of `embedding` and `:query`."""
     _insert_vector: ClassVar[str]
+    _each_id: ClassVar[str]
+    """SQL for being one of the JSON list `:ids`."""
 
     def __init__(
         self, conn: Any, *, index: IndexConfig | None = None, ttl: TTLConfig | None = None
@@ -128,7 +132,7 @@ class SqlStore(KeepsTables, Store):
             self._refresh(rows, now)
         _, _, key, created, updated, _, data = rows[0]
         return Item(
-            value=thaw(loads(data)),
+            value=unpack(data),
             key=key,
             namespace=op.namespace,
             created_at=as_date(created),
@@ -145,16 +149,18 @@ class SqlStore(KeepsTables, Store):
             params |= values
         passes = " AND ".join(tests)
         if query and self._embedder:
-            sql = _CLOSEST.format(passes=passes, score=self._scores[self._embedder.distance])
+            sql = _fill(_CLOSEST, passes, self._scores[self._embedder.distance])
             rows = self._db.query(sql, query=self._pack(query), **params)
         else:
-            rows = self._db.query(_NEWEST.format(passes=passes), reach=limit + offset, **params)
+            rows = self._db.query(_fill(_NEWEST, passes), reach=limit + offset, **params)
         if op.refresh_ttl:
             self._refresh(rows, now)
-        return [
-            SearchItem(_split(ns), key, thaw(loads(data)), as_date(made), as_date(updated), score)
-            for _, ns, key, made, updated, _, data, score in rows
-        ]
+        items = []
+        for _, ns, key, made, changed, _, data, score in rows:
+            updated = as_date(changed)
+            created = updated if made == changed else as_date(made)
+            items.append(SearchItem(_split(ns), key, unpack(data), created, updated, score))
+        return items
 
     def _list(self, op: ListNamespacesOp, now: int) -> list[Namespace]:
         start = next((path for kind, path in op.match_conditions or () if kind == "prefix"), ())
@@ -175,7 +181,7 @@ class SqlStore(KeepsTables, Store):
 
     def _write_item(self, target: Database | Transaction, write: Write, now: int) -> Rows:
         address = {"ns": _join(write.namespace), "key": write.key}
-        if write.tree is None:
+        if write.data is None:
             return target.query(_DELETE, **address)
         return target.query(
             _PUT,
@@ -183,8 +189,8 @@ class SqlStore(KeepsTables, Store):
             now=now,
             ttl=write.ttl,
             expires=None if write.ttl is None else now + write.ttl,
-            searchable=as_json(searchable(thaw(write.tree))),
-            data=dumps(write.tree),
+            searchable=as_json(searchable(unpack(write.data))),
+            data=write.data,
         )
 
     def _write_vectors(self, tx: Transaction, item: int, date: int, vectors: list[Vector]) -> None:
@@ -194,20 +200,24 @@ class SqlStore(KeepsTables, Store):
                 tx.query(self._insert_vector, item=item, written=date, embedding=self._pack(vector))
 
     def _refresh(self, rows: Rows, now: int) -> None:
-        if ids := ",".join(str(row[0]) for row in rows if row[5] is not None):
-            self._db.query(
-                f"UPDATE stepgraph_items SET expires = :now + ttl WHERE id IN ({ids})", now=now
-            )
+        if ids := [row[0] for row in rows if row[5] is not None]:
+            self._db.query(_REFRESH.format(self._each_id), ids=as_json(ids), now=now)
 
     def _sweep(self, now: int) -> int:
         swept = "DELETE FROM stepgraph_items WHERE expires <= :now RETURNING 1"
         return len(self._db.query(swept, now=now))
 
 
+@lru_cache(maxsize=256)
+def _fill(template: str, passes: str, score: str = "") -> str:
+    return template.format(passes=passes, score=score)
+
+
 def _join(namespace: Namespace) -> str:
     return ".".join(("", *namespace, ""))
 
 
+@lru_cache(maxsize=1024)
 def _split(ns: str) -> Namespace:
     return tuple(ns[1:-1].split("."))
 

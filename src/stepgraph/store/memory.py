@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import heapq
 import math
+import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
-from stepgraph.checkpoint.codec import Tree, thaw
 from stepgraph.store._core import Store, Write, as_date
 from stepgraph.store._embedder import Vector
 from stepgraph.store._filters import conditions, predicate, searchable
+from stepgraph.store._values import unpack
 from stepgraph.store.base import (
     GetOp,
     IndexConfig,
@@ -31,7 +32,7 @@ from stepgraph.store.base.namespaces import Namespace, select
 class _Entry:
     namespace: Namespace
     key: str
-    tree: Tree
+    data: bytes
     created: datetime
     updated: datetime
     vectors: list[Vector]
@@ -41,15 +42,14 @@ class _Entry:
     """Made when a filter first needs it."""
 
     def searchable(self) -> dict[str, Any]:
-        form: dict[str, Any] = searchable(thaw(self.tree))
+        form: dict[str, Any] = searchable(unpack(self.data))
         self.form = form
         return form
 
     def read(self, refresh_ttl: bool, now: int) -> dict[str, Any]:
         if refresh_ttl and self.ttl is not None:
             self.expires = now + self.ttl
-        value: dict[str, Any] = thaw(self.tree)
-        return value
+        return unpack(self.data)
 
 
 class InMemoryStore(Store):
@@ -79,7 +79,7 @@ class InMemoryStore(Store):
         )
 
     def _search(self, op: SearchOp, query: Vector | None, now: int) -> list[SearchItem]:
-        end = op.offset + op.limit
+        end = min(op.offset + op.limit, sys.maxsize)
         with self._lock:
             found = self._matching(op, now)
             page = _closest(list(found), query, end) if query else list(islice(found, end))
@@ -114,8 +114,8 @@ class InMemoryStore(Store):
 
     def _write(self, writes: list[Write], vectors: Mapping[str, Vector], now: int) -> None:
         with self._lock:
-            for date, (namespace, key, tree, ttl, texts) in enumerate(writes, now):
-                if tree is None:
+            for date, (namespace, key, data, ttl, texts) in enumerate(writes, now):
+                if data is None:
                     self._remove(namespace, key)
                     continue
                 entries = self._entries.get(namespace) or self._add_namespace(namespace)
@@ -124,7 +124,7 @@ class InMemoryStore(Store):
                 embedded = [vectors[text] for text in texts]
                 expires = math.inf if ttl is None else now + ttl
                 entries[key] = _Entry(
-                    namespace, key, tree, created, updated, embedded, ttl, expires
+                    namespace, key, data, created, updated, embedded, ttl, expires
                 )
 
     def _sweep(self, now: int) -> int:
@@ -151,7 +151,9 @@ class InMemoryStore(Store):
                     del self._below[prefix]
 
 
-def _passing(entries: Iterator[_Entry], passes: Any) -> Iterator[_Entry]:
+def _passing(
+    entries: Iterator[_Entry], passes: Callable[[dict[str, Any]], bool]
+) -> Iterator[_Entry]:
     return (entry for entry in entries if passes(entry.form or entry.searchable()))
 
 

@@ -7,7 +7,12 @@ from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any, Literal, TypedDict
 
-from stepgraph.store.base.embed import IndexConfig, get_text_at_path
+from stepgraph.store.base.embed import (
+    IndexConfig,
+    ensure_embeddings,
+    get_text_at_path,
+    tokenize_path,
+)
 from stepgraph.store.base.namespaces import (
     InvalidNamespaceError,
     Namespace,
@@ -31,8 +36,8 @@ from stepgraph.store.base.ops import (
 __all__ = [
     "NOT_PROVIDED", "BaseStore", "GetOp", "IndexConfig", "InvalidNamespaceError", "Item",
     "ListNamespacesOp", "MatchCondition", "NamespaceMatchType", "NamespacePath", "NotProvided",
-    "Op", "PutOp", "Result", "SearchItem", "SearchOp", "TTLConfig", "get_text_at_path",
-    "validate_op_namespace",
+    "Op", "PutOp", "Result", "SearchItem", "SearchOp", "TTLConfig", "ensure_embeddings",
+    "get_text_at_path", "tokenize_path", "validate_op_namespace",
 ]  # fmt: skip
 
 

@@ -52,8 +52,9 @@ def select(namespaces: Iterable[Namespace], op: ListNamespacesOp) -> list[Namesp
     """The page of `namespaces` that `op` asks for."""
     for condition in op.match_conditions or ():
         namespaces = [namespace for namespace in namespaces if _fits(namespace, condition)]
-    cut = {namespace[: op.max_depth] for namespace in namespaces}
-    return sorted(cut)[op.offset : op.offset + op.limit]
+    if op.max_depth is not None:
+        namespaces = {namespace[: op.max_depth] for namespace in namespaces}
+    return sorted(namespaces)[op.offset : op.offset + op.limit]
 
 
 def _fits(namespace: Namespace, condition: MatchCondition) -> bool:

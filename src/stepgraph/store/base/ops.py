@@ -11,6 +11,8 @@ NamespacePath = tuple[str, ...]
 """Labels, of which "*" matches any one."""
 NamespaceMatchType = Literal["prefix", "suffix"]
 
+_parse = datetime.fromisoformat
+
 
 class Item:
     """A stored value, with its address and its dates."""
@@ -29,8 +31,8 @@ class Item:
         self.value = value
         self.key = key
         self.namespace = tuple(namespace)
-        self.created_at = _date(created_at)
-        self.updated_at = _date(updated_at)
+        self.created_at = _parse(created_at) if isinstance(created_at, str) else created_at
+        self.updated_at = _parse(updated_at) if isinstance(updated_at, str) else updated_at
 
     def dict(self) -> builtins.dict[str, Any]:
         """The item's fields, with its namespace as a list and its dates as ISO text."""
@@ -68,9 +70,12 @@ class SearchItem(Item):
         updated_at: datetime | str,
         score: float | None = None,
     ) -> None:
-        super().__init__(
-            value=value, key=key, namespace=namespace, created_at=created_at, updated_at=updated_at
-        )
+        # Not by `super()`, which would double the cost of each result.
+        self.value = value
+        self.key = key
+        self.namespace = tuple(namespace)
+        self.created_at = _parse(created_at) if isinstance(created_at, str) else created_at
+        self.updated_at = _parse(updated_at) if isinstance(updated_at, str) else updated_at
         self.score = score
 
     def dict(self) -> builtins.dict[str, Any]:
@@ -124,7 +129,3 @@ class ListNamespacesOp(NamedTuple):
 
 Op = GetOp | SearchOp | PutOp | ListNamespacesOp
 Result = Item | list[Item] | list[SearchItem] | list[tuple[str, ...]] | None
-
-
-def _date(value: datetime | str) -> datetime:
-    return datetime.fromisoformat(value) if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """A store in Postgres, opened from async code."""
 
 from stepgraph.store._sweeping import AsyncSweeps
-from stepgraph.store.postgres._dialect import PostgresDialect
+from stepgraph.store.postgres.base import PostgresDialect
 
 
 class AsyncPostgresStore(PostgresDialect, AsyncSweeps):

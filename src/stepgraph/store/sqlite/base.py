@@ -1,4 +1,4 @@
-"""Filters and vectors in SQLite's SQL."""
+"""The SQLite store: filters and vectors in its SQL."""
 
 from __future__ import annotations
 
@@ -14,6 +14,10 @@ from stepgraph._db.sqlite import SqliteDatabase
 from stepgraph.store._embedder import Vector
 from stepgraph.store._filters import Condition, as_json
 from stepgraph.store._sql import VECTOR_TABLES, SqlStore
+from stepgraph.store._sweeping import Sweeps
+from stepgraph.store.base import IndexConfig
+
+SqliteIndexConfig = IndexConfig
 
 VECTORS = Schema("store vectors", 1, VECTOR_TABLES)
 
@@ -23,6 +27,7 @@ class SqliteDialect(SqlStore):
     _scores: ClassVar[Mapping[str, str]] = {
         "cosine": "coalesce(1 - vec_distance_cosine(embedding, :query), 0.0)"
     }
+    _each_id = "IN (SELECT value FROM json_each(:ids))"
     _insert_vector = "INSERT INTO stepgraph_vectors VALUES (:item, :written, :embedding)"
 
     def _condition(self, condition: Condition, name: str) -> tuple[str, dict[str, Any]]:
@@ -55,6 +60,10 @@ class SqliteDialect(SqlStore):
     def _prepare_vectors(self, db: Database) -> None:
         cast(SqliteDatabase, db).extend(_add_cosine_distance)
         db.ensure(VECTORS)
+
+
+class SqliteStore(SqliteDialect, Sweeps):
+    """Keeps items in the SQLite database of a path or a connection, for any kind of graph."""
 
 
 def _add_cosine_distance(conn: sqlite3.Connection) -> None:
