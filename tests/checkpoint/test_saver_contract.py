@@ -217,6 +217,14 @@ def test_an_application_keeps_its_own_tables(location):
     assert run_sql(location, "SELECT miles FROM checkpoints") == [(7,)]
 
 
+def test_a_serializer_that_would_be_ignored_is_refused(location):
+    from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+    refusal = pytest.raises(TypeError, match="EncryptedSerializer")
+    with refusal, open_saver(location, serde=JsonPlusSerializer()):
+        pass
+
+
 def test_a_closed_saver_says_so(location):
     with open_saver(location) as saver:
         pass

@@ -2,9 +2,11 @@
 
 import random
 import time
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from http import HTTPMethod, HTTPStatus
 
 import pytest
 from langgraph.store.memory import InMemoryStore as OracleStore
@@ -67,6 +69,26 @@ def test_values_come_back_exactly_and_cannot_be_changed_from_outside(store):
     for seen in (given, store.get(NS, "k").value, store.search(NS)[0].value):
         seen["z"].clear()
     assert repr(store.get(NS, "k").value) == repr(value())
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        *([1, 1.0, True, None, b"b", {"z": {}, "a": []}], 2**64 - 1, 2**64, "\ud800", -0.0),
+        *((1,), bytearray(b"b"), OrderedDict(a=1), HTTPStatus.OK, {HTTPMethod.GET: 1}, {1: 2}),
+    ],
+    ids=ascii,
+)
+def test_what_only_resembles_json_keeps_its_type(store, field):
+    store.put(NS, "k", {"field": [field]})
+    assert repr(store.get(NS, "k").value) == repr({"field": [field]})
+
+
+def test_a_value_that_contains_itself_is_refused(store):
+    value = {}
+    value["a"] = value["b"] = value
+    with pytest.raises(UnstorableError, match="contains itself"):
+        store.put(NS, "k", value)
 
 
 def test_reads_in_a_batch_precede_its_writes_and_the_last_write_wins(store):

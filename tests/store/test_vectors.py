@@ -5,7 +5,7 @@ from langgraph.store.base import get_text_at_path as oracle_text_at_path
 from langgraph.store.memory import InMemoryStore as OracleStore
 from langgraph.store.postgres import PostgresStore as OraclePostgresStore
 
-from stepgraph.store.base import get_text_at_path
+from stepgraph.store.base import get_text_at_path, tokenize_path
 from stepgraph.store.postgres import PostgresStore
 from stepgraph.store.sqlite import SqliteStore
 
@@ -95,3 +95,4 @@ def test_paths_match_langgraph():
     paths = "$ s l l[*].t l[-1].t l[5] d d.* {s,d.y} l[*].{t,z} * d.n l.t l[1].z[*] no.such"
     for path in paths.split():
         assert get_text_at_path(value, path) == oracle_text_at_path(value, path), path
+        assert get_text_at_path(value, tokenize_path(path)) == get_text_at_path(value, path)

@@ -62,7 +62,8 @@ class SqliteDatabase(Database):
         self._lock = threading.RLock()
         self._conn: sqlite3.Connection | None = None
         self._closed = False
-        self._pragmas = ["secure_delete = ON", "foreign_keys = ON"]
+        # Syncing a log that grows costs twice as much as one that is reused, so reuse it early.
+        self._pragmas = ["secure_delete = ON", "foreign_keys = ON", "wal_autocheckpoint = 128"]
         self._source: object = None
 
     @staticmethod

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from stepgraph._db.waiting import off_loop
+from stepgraph.checkpoint.serde.base import check_serde
 
 ValueT = TypeVar("ValueT")
 T = TypeVar("T")
@@ -24,7 +25,7 @@ class BaseCache(ABC, Generic[ValueT]):
     serde: Any = None
 
     def __init__(self, *, serde: Any = None) -> None:
-        self.serde = serde
+        self.serde = check_serde(serde)
 
     @abstractmethod
     def get(self, keys: Sequence[FullKey]) -> dict[FullKey, ValueT]:

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from stepgraph.checkpoint.serde.base import check_serde
+
 
 class Row(NamedTuple):
     """One record of a thread. A back end never looks inside `data`."""
@@ -28,7 +30,7 @@ class BaseCheckpointSaver(ABC):
     """Whether calls wait on I/O, and so should be grouped and kept off an event loop."""
 
     def __init__(self, *, serde: Any = None) -> None:
-        self.serde = serde
+        self.serde = check_serde(serde)
 
     @abstractmethod
     def head(self, thread_id: str) -> int:
