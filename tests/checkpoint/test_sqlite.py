@@ -156,3 +156,25 @@ def test_a_mistaken_location_is_named_and_creates_nothing(path):
     with pytest.raises(StorageError, match="path exists"), open_saver(path, create=False):
         pass
     assert os.listdir(path.parent) == []
+
+
+OUTLIVE_THE_PARENT = """
+import os, sys
+from stepgraph.checkpoint.base import Row
+from stepgraph.checkpoint.sqlite import SqliteSaver
+saver = SqliteSaver(sys.argv[1])
+saver.append("t", 0, [Row("", 1, b"one")])
+parent_gone, parent_alive = os.pipe()
+if os.fork():
+    saver.close()
+else:
+    os.close(parent_alive)
+    os.read(parent_gone, 1)
+    saver.append("t", 1, [Row("", 2, b"two")])
+os._exit(0)
+"""
+
+
+def test_a_forked_worker_loses_nothing_when_its_parent_closes(path):
+    subprocess.check_output([sys.executable, "-c", OUTLIVE_THE_PARENT, path])
+    assert stored(path) == [ONE, TWO]

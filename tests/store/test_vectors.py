@@ -1,5 +1,7 @@
 """Search by meaning, with letter counts standing in for a model."""
 
+import os
+
 import pytest
 from langgraph.store.base import get_text_at_path as oracle_text_at_path
 from langgraph.store.memory import InMemoryStore as OracleStore
@@ -71,6 +73,16 @@ def test_a_writer_without_an_index_leaves_no_stale_vector(tmp_path):
         with SqliteStore.from_conn_string(path) as plain:
             plain.put(NS, "k", {"text": "b"})
         assert store.search(NS, query="a") == []
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_search_goes_on_after_a_fork(tmp_path):
+    with SqliteStore.from_conn_string(tmp_path / "s.db", index=INDEX) as store:
+        before = [item.key for item in fill(store).search(NS, query="a")]
+        if not (child := os.fork()):
+            os._exit(0)
+        os.waitpid(child, 0)
+        assert [item.key for item in store.search(NS, query="a")] == before != []
 
 
 @pytest.mark.parametrize("function", [embed, aembed])

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from stepgraph._db.base import Database, Rows, Transaction
+from stepgraph._db.forking import disconnect_for_forks
 from stepgraph.errors import CorruptDataError, StorageError
 
 LOCK_WAIT_SECONDS = 30.0
@@ -55,16 +56,18 @@ class SqliteDatabase(Database):
         if not path:
             raise StorageError("The path of the SQLite file is empty. Pass a path or ':memory:'.")
         self.name = f"The SQLite database {path}"
-        if path == ":memory:":
-            self._uri = "file::memory:"
-        else:
-            self._uri = f"{Path(path).absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
         self._lock = threading.RLock()
         self._conn: sqlite3.Connection | None = None
         self._closed = False
         # Syncing a log that grows costs twice as much as one that is reused, so reuse it early.
         self._pragmas = ["secure_delete = ON", "foreign_keys = ON", "wal_autocheckpoint = 128"]
+        self._extensions: list[Callable[[sqlite3.Connection], None]] = []
         self._source: object = None
+        if path == ":memory:":
+            self._uri = "file::memory:"
+        else:
+            self._uri = f"{Path(path).absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+            disconnect_for_forks(self)
 
     @staticmethod
     def of(source: Any, pool_config: Mapping[str, Any] | None = None) -> SqliteDatabase:
@@ -128,6 +131,7 @@ class SqliteDatabase(Database):
                 install(self._connection())
             except _FAILURES as error:
                 raise _explain(self.name, error) from error
+            self._extensions.append(install)
 
     def scrub(self) -> None:
         # secure_delete has zeroed the pages, but the write-ahead log still holds their old
@@ -141,11 +145,17 @@ class SqliteDatabase(Database):
                 self.query(f"PRAGMA busy_timeout = {wait}")
 
     def close(self) -> None:
-        with self._lock:
+        with self.disconnected():
             self._closed = True
+
+    @contextmanager
+    def disconnected(self) -> Iterator[None]:
+        """Close the connection for the length of a block. The next call opens another."""
+        with self._lock:
             if self._conn is not None:
-                self._conn.close()
+                self._disconnect()
                 self._conn = None
+            yield
 
     @contextmanager
     def _schema_change(self) -> Iterator[Transaction]:
@@ -176,9 +186,12 @@ class SqliteDatabase(Database):
                 isolation_level=None,
                 check_same_thread=False,
             )
-            weakref.finalize(self, conn.close).atexit = False
+            self._disconnect = weakref.finalize(self, conn.close)
+            self._disconnect.atexit = False
             for pragma in self._pragmas:
                 conn.execute(f"PRAGMA {pragma}")
+            for install in self._extensions:
+                install(conn)
             self._conn = conn
         return self._conn
 
@@ -199,6 +212,9 @@ class _LentMemory(SqliteDatabase):
 
     def _use_write_ahead_log(self) -> None:
         """Memory has no journal to choose."""
+
+    def close(self) -> None:
+        """The connection is its owner's to close."""
 
 
 _by_connection: weakref.WeakValueDictionary[int, SqliteDatabase] = weakref.WeakValueDictionary()
