@@ -13,6 +13,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from stepgraph._db import postgres
+from stepgraph.checkpoint._sql import _READ_BACK
 from stepgraph.checkpoint.base import Row
 from stepgraph.checkpoint.location import open_saver
 from stepgraph.checkpoint.postgres import PostgresSaver
@@ -83,6 +84,23 @@ def test_a_direct_connection_prepares_and_commits_as_the_server_says(postgres_ur
         exercise(saver)
         assert saver._db.query(PREPARED) != [(0,)]
         assert saver._db.query("SHOW synchronous_commit") == [("on",)]
+
+
+def test_a_plan_made_for_a_short_thread_suits_a_long_one(postgres_url):
+    with open_saver(postgres_url) as saver:
+        saver.append("t", 0, [ONE])
+        saver._db.query("ANALYZE")
+        for _ in range(9):
+            saver.read_back("t", "", None, 1)
+        saver.append("t", 1, [Row("", n, b"x") for n in range(2, 3000)])
+        with saver._db.transaction() as tx:
+            count = (
+                "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables"
+                " WHERE relname = 'stepgraph_rows'"
+            )
+            [(before,)] = tx.query(count)
+            assert tx.query(_READ_BACK, thread_id="t", ns="", bound=2**63 - 1, limit=1)
+            assert tx.query(count) == [(before + 1,)]
 
 
 def test_a_transaction_pooler_is_left_with_no_session_state(pgbouncer_url):

@@ -29,6 +29,10 @@ Params = dict[str, Any]
 POOL_SIZE = 10
 POOL_WAIT_SECONDS = 30.0
 _PREPARE_AFTER = 1
+# Our statements are written to walk an index, so planning one anew finds nothing better. A plan
+# that was made while a table was small must not scan it, though. That rule inflates the cost of
+# scans that cannot be avoided, which would set off the JIT compiler.
+_PLAN_ONCE = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
 
 # Without these, a server that vanishes without a word would hang a call for many minutes.
 _TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
@@ -90,8 +94,7 @@ class OwnPool:
         try:
             session, conn.prepare_threshold = Session(conn), None
             if session.is_direct():
-                # Every statement of ours walks an index, so planning it anew finds nothing better.
-                session.query("SET plan_cache_mode = force_generic_plan")
+                conn.execute(_PLAN_ONCE)
                 conn.prepare_threshold = _PREPARE_AFTER
         except BaseException:
             conn.close()
