@@ -25,7 +25,9 @@ RULES = frozenset(
         "secret-in-state",
         "swallowed-interrupt",
         "undeclared-goto",
+        "uneven-branches",
         "unknown-key",
+        "unreachable-node",
         "wrong-type",
     }
 )
