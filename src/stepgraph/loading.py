@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import os
 import re
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from stepgraph import rules
 from stepgraph._importing import import_file, langgraph_aliased, search
 from stepgraph.checks.graphs import is_compiled, is_graph, spec_of
+from stepgraph.engine.machine import Run
 
 _BUILDS_A_GRAPH = {"StateGraph", "compile", "create_agent", "create_react_agent"}
 _OUR_FOLDER = str(Path(__file__).parent)
@@ -44,13 +47,62 @@ def load_object(target: str) -> Any:
     return _named(source, name, _import(source))
 
 
-def inspect_graphs(target: str) -> dict[str, Any]:
-    """The graphs and builders that `target` names, however faulty, to look at and not to run."""
+def inspect_graphs(target: str, note: Callable[[str], None]) -> dict[str, Any]:
+    """The graphs and builders that `target` names, however faulty, to look at and not to run.
+
+    No node runs: a script is stopped where it would run a graph, and `note` is told.
+    """
     source, name = _split(target)
-    token = rules.COMPILE_CHECKS.set(False)
+    with _without_running():
+        try:
+            names = _import(source)
+        except _Stopped as stopped:
+            names = stopped.names_so_far(source)
+            note(f"{stopped.place()} runs a graph on import, so nothing after it was loaded.")
+            if name is None and not _outermost(names):
+                return {stopped.graph.name: stopped.graph}
+        try:
+            return _graphs(source, name, names)
+        except _Stopped as stopped:
+            return {name or stopped.graph.name: stopped.graph}
+
+
+class _Stopped(BaseException):
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+
+    def _module_frames(self) -> list[tuple[FrameType, int]]:
+        frames = traceback.walk_tb(self.__traceback__)
+        return [(frame, line) for frame, line in frames if frame.f_code.co_name == "<module>"]
+
+    def place(self) -> str:
+        frame, line = self._module_frames()[-1]
+        return f"{os.path.relpath(frame.f_code.co_filename)}:{line}"
+
+    def names_so_far(self, source: str) -> Names:
+        frame, _ = self._module_frames()[-1]
+        wanted = (Path(source).resolve(), source)
+        if Path(frame.f_code.co_filename) in wanted or frame.f_globals["__name__"] in wanted:
+            return frame.f_globals
+        raise LoadError(
+            f"{self.place()} runs a graph while {source} imports it. Move that call under "
+            '`if __name__ == "__main__":`.'
+        )
+
+
+@contextmanager
+def _without_running() -> Iterator[None]:
+    """Let faulty graphs compile, and stop any run. Swapping a method costs other runs nothing."""
+
+    def stop(run: Run, graph: Any, *rest: Any, **named: Any) -> None:
+        raise _Stopped(graph)
+
+    start, token = Run.__init__, rules.COMPILE_CHECKS.set(False)
+    Run.__init__ = stop  # type: ignore[method-assign, assignment]
     try:
-        return _graphs(source, name, _import(source))
+        yield
     finally:
+        Run.__init__ = start  # type: ignore[method-assign]
         rules.COMPILE_CHECKS.reset(token)
 
 

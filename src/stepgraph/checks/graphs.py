@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from stepgraph.engine.action import NativeNode
+from stepgraph.engine.graph import Graph
 from stepgraph.engine.spec import GraphSpec
 
 
 def is_compiled(value: Any) -> bool:
     # `type(value)`, because `isinstance` would wake a lazy proxy among a module's globals.
-    native = issubclass(type(value), NativeNode)
-    return native and isinstance(getattr(value, "builder", None), GraphSpec)
+    return issubclass(type(value), Graph)
 
 
 def is_graph(value: Any) -> bool:

@@ -16,6 +16,7 @@ from stepgraph.checks.findings import Finding
 from stepgraph.checks.routes import Routes, Ways
 from stepgraph.checks.source.reading import Target
 from stepgraph.checks.writes import Write, writes_of
+from stepgraph.errors import RuleError
 
 _MOST_EFFORT = 300_000
 """The count of node runs after which no further play is started."""
@@ -190,6 +191,7 @@ class Lockstep:
                 last = next(name for name in reversed(names) if name != sure)
                 if (key, last, "") not in self.found:
                     error = rules.concurrent_writes(key, names)
+                    assert isinstance(error, RuleError)
                     self.found[key, last, ""] = Finding.of(error, self.writes[last][key].place)
 
     def _check_repeats(self, play: Play) -> None:

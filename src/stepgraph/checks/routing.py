@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from stepgraph import rules
 from stepgraph.checks.findings import Finding
-from stepgraph.checks.routes import Routes, Ways
+from stepgraph.checks.routes import Routes
 from stepgraph.checks.source.reading import Outcome, Target
 from stepgraph.constants import END, START
 from stepgraph.engine.spec import Place
@@ -32,24 +32,26 @@ def broken_edges(routes: Routes) -> Iterator[Finding]:
                     yield _no_node(routes, says, target, source, branch.place)
     for name, node in spec.nodes.items():
         for target in node.ends or ():
-            if not routes.leads_somewhere(target) and not _only_for_parent(routes.nodes[name]):
+            if not routes.leads_somewhere(target):
                 yield _no_node(routes, f"Node '{name}' declares", target, name, node.place)
+    for when in ("before", "after"):
+        stops = getattr(routes.graph, f"interrupt_{when}_nodes", ())
+        for name in () if stops == "*" else stops:
+            if name not in spec.nodes:
+                yield _no_node(routes, f"interrupt_{when} names", name, None, spec.place)
     if not _has_entry(routes):
         message, fix = "No edge leaves START.", "Add one, as in add_edge(START, 'first')."
-        yield Finding.at(spec.place, "unknown-node", message, fix, START)
+        yield Finding.at(spec.place, "dead-end", message, fix, START)
 
 
 def _has_entry(routes: Routes) -> bool:
-    return bool(routes.nodes[START].static or routes.nodes[START].routers)
-
-
-def _only_for_parent(ways: Ways) -> bool:
-    return any(outcome.upward for outcome in ways.reading.outcomes)
+    start = routes.nodes[START]
+    return bool(start.static or start.joined or start.routers)
 
 
 def _no_node(routes: Routes, says: str, name: str, node: str | None, at: Place | None) -> Finding:
     message = f"{says} '{name}', which is no node{rules.did_you_mean(name, routes.spec.nodes)}."
-    return Finding.at(at, "unknown-node", message, "Correct the name, or add the node.", node, name)
+    return Finding.at(at, "dead-end", message, "Correct the name, or add the node.", node, name)
 
 
 def _sure_targets(outcomes: list[Outcome]) -> Iterator[Target]:
@@ -61,8 +63,10 @@ def bad_gotos(routes: Routes) -> Iterator[Finding]:
         declared = ways.declared
         for target in _sure_targets(ways.own + ways.handed + ways.recovered):
             if not routes.leads_somewhere(target.name) and target.name not in (declared or ()):
-                yield Finding.of(rules.dead_end(name, target.name, routes.spec.nodes), target.place)
-        for target in _sure_targets(ways.own + ways.handed) if declared is not None else ():
+                how = "sends to" if target.sent else "goes to"
+                error = rules.dead_end(name, target.name, routes.spec.nodes, how=how)
+                yield Finding.of(error, target.place)
+        for target in _sure_targets(ways.own + ways.handed):
             if declared and target.name in routes.spec.nodes and target.name not in declared:
                 yield Finding.of(rules.undeclared_goto(name, target.name, declared), target.place)
 
@@ -75,19 +79,21 @@ def bad_router_choices(routes: Routes) -> Iterator[Finding]:
                 declared = not target.sent and target.name in ends
                 if not (declared or routes.leads_somewhere(node)):
                     choices = ends if node is None else routes.spec.nodes
-                    error = rules.dead_end(name, target.name, choices, how="is routed to")
+                    error = rules.dead_end(
+                        name, target.name, choices, how="has a router that returns"
+                    )
                     yield Finding.of(error, target.place)
 
 
 def double_dispatches(routes: Routes) -> Iterator[Finding]:
     for name, ways in routes.nodes.items():
         goes = any(outcome.targets or outcome.unknown for outcome in ways.own)
-        # Declared targets of a subgraph, or of a command to the parent, are not this node's gotos.
-        declares = ways.declared and not (ways.subgraphs or _only_for_parent(ways))
-        if goes or declares:
-            for target in ways.static:
+        if goes or ways.declared:
+            for target in dict.fromkeys(ways.static + ways.joined):
                 if target != END:
-                    place = routes.spec.edge_places.get((name, target))
+                    place = routes.spec.edge_places.get(
+                        (name, target), ways.spec and ways.spec.place
+                    )
                     yield Finding.of(rules.double_dispatch(name, target), place)
 
 

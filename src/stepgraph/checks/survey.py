@@ -13,7 +13,6 @@ from stepgraph.checks.graphs import is_compiled
 from stepgraph.checks.routes import Routes
 
 _FINDERS = (
-    routing.broken_edges,
     routing.bad_gotos,
     routing.bad_router_choices,
     routing.double_dispatches,
@@ -36,8 +35,9 @@ def _findings(
     seen.add(routes)
     kept = enforced & routes.graph.plan.checks if is_compiled(routes.graph) else enforced
     waived = rules.RULES - kept
-    for finder in _FINDERS:
-        yield from (replace(f, subgraph=path) for f in finder(routes) if f.rule not in waived)
+    found = [f for finder in _FINDERS for f in finder(routes) if f.rule not in waived]
+    found += routing.broken_edges(routes)  # compile() refuses these whatever is waived
+    yield from (replace(finding, subgraph=path) for finding in found)
     for name, ways in routes.nodes.items():
         for subgraph in ways.subgraphs:
             if subgraph not in seen:

@@ -9,6 +9,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from stepgraph._text import printable
+
 Target = Annotated[
     str,
     typer.Argument(
@@ -25,11 +27,13 @@ UNUSABLE = 2
 
 
 def fail(message: str, status: int = UNUSABLE) -> NoReturn:
-    from stepgraph._text import printable
-
     lines = "\n".join(map(printable, message.splitlines()))
     typer.echo(f"{typer.style('error:', fg='red', bold=True)} {lines}", err=True)
     raise typer.Exit(status)
+
+
+def note(message: str) -> None:
+    typer.echo(f"{typer.style('note:', bold=True)} {printable(message)}", err=True)
 
 
 @contextmanager

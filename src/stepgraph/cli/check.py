@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stepgraph._text import counted, printable
-from stepgraph.cli._common import FAULT, loading
+from stepgraph.cli._common import FAULT, loading, note
 
 if TYPE_CHECKING:
     from stepgraph.checks.findings import Finding
@@ -35,7 +35,7 @@ def command(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--allow") from None
     with loading():
-        graphs = [graph for target in targets for graph in inspect_graphs(target).values()]
+        graphs = [graph for target in targets for graph in inspect_graphs(target, note).values()]
     findings = list(dict.fromkeys(f for graph in graphs for f in check(graph, allow=allow or ())))
     if as_json:
         print(json.dumps([finding.to_json() for finding in findings], indent=2))

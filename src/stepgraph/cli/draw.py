@@ -3,13 +3,14 @@
 import json
 import shutil
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stepgraph.cli._common import Target, fail, loading
+from stepgraph.cli._common import Target, fail, loading, note
 
 if TYPE_CHECKING:
     from stepgraph.drawing import Graph
@@ -40,18 +41,18 @@ def command(
 ) -> None:
     """Draw a graph in the terminal, or as Mermaid, SVG, PNG or JSON."""
     from stepgraph.drawing import graph_of
-    from stepgraph.loading import LoadError, inspect_graphs, only_graph
+    from stepgraph.loading import inspect_graphs, only_graph
 
     format = format or (_format_of(output) if output else Format.text)
     on_screen = output is None and sys.stdout.isatty()
     if format is Format.png and on_screen:
         fail("A PNG cannot be shown here. Add --output graph.png.")
     with loading():
-        graph = graph_of(only_graph(target, inspect_graphs(target)), xray)
-        try:
-            data = _drawn(graph, format, shutil.get_terminal_size().columns if on_screen else None)
-        except (ImportError, RuntimeError) as error:
-            raise LoadError(str(error)) from None
+        graph = graph_of(only_graph(target, inspect_graphs(target, note)), xray)
+    try:
+        data = _drawn(graph, format, shutil.get_terminal_size().columns if on_screen else None)
+    except (ImportError, RuntimeError) as error:  # a PNG needs its extra, and a font
+        fail(str(error))
     if output is None:
         typer.echo(data.decode() if on_screen else data, nl=False)
         return
@@ -72,11 +73,11 @@ def _format_of(output: Path) -> Format:
 def _drawn(graph: "Graph", format: Format, width: int | None) -> bytes:
     if format is Format.png:
         return graph.draw_mermaid_png()
-    draw = {
+    drawers: dict[Format, Callable[[], str]] = {
         Format.text: lambda: graph.draw_text(width=width),
         Format.ascii: graph.draw_ascii,
         Format.mermaid: graph.draw_mermaid,
         Format.svg: graph.draw_svg,
         Format.json: lambda: json.dumps(graph.to_json(), indent=2, default=str),
-    }[format]
-    return f"{draw().rstrip()}\n".encode()
+    }
+    return f"{drawers[format]().rstrip()}\n".encode()

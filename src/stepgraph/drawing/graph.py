@@ -9,12 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from stepgraph.constants import END, START
+from stepgraph.constants import END
 
 UNKNOWN: Final = "__unknown__"
 """Stands for the targets of a route that cannot be known before a run."""
-
-VIRTUAL: Final = (START, END, UNKNOWN)
 
 
 class Node(NamedTuple):
@@ -92,9 +90,9 @@ class Graph:
 
     def _trim(self, node: Node | None, side: int) -> None:
         neighbours = [edge[1 - side] for edge in self.edges if node and edge[side] == node.id]
-        if node and len(neighbours) == 1:
-            if sum(edge[1 - side] == neighbours[0] for edge in self.edges) == 1:
-                self.remove_node(node)
+        links = sum(edge[1 - side] in neighbours for edge in self.edges)
+        if node and len(neighbours) == links == 1:
+            self.remove_node(node)
 
     def to_json(self, *, with_schemas: bool = False) -> dict[str, list[dict[str, Any]]]:
         """Nodes and edges as plain data. No node carries a schema, so `with_schemas` adds none."""

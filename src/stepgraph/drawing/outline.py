@@ -34,9 +34,8 @@ def _outline(graph: Any, depth: int, seen: dict[int, Routes], around: tuple[int,
 
 
 def _subgraphs(routes: Routes) -> dict[str, Any]:
-    if is_compiled(routes.graph):
-        return dict(routes.graph.get_subgraphs())
-    return {name: ways.subgraphs[0].graph for name, ways in routes.nodes.items() if ways.subgraphs}
+    read = {name: ways.subgraphs[0].graph for name, ways in routes.nodes.items() if ways.subgraphs}
+    return read | (routes.graph.subgraphs if is_compiled(routes.graph) else {})
 
 
 def _edges(routes: Routes, ways: Ways) -> Iterator[Edge]:

@@ -21,7 +21,7 @@ _MOST_WRAPPERS = 32
 class Callee(NamedTuple):
     """A Python function, with the arguments that a method or a partial has bound."""
 
-    function: FunctionType
+    function: Any
     args: tuple[Any, ...]
     keywords: Mapping[str, Any]
 

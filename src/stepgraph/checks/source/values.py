@@ -194,10 +194,15 @@ def as_series(value: Value) -> Series | None:
     if table := as_table(value):
         keys = tuple(Part((part.key,), part.certain) for part in table.parts if part.key)
         return Series(None, keys + (ANY_ITEMS if table.open else ()))
-    if isinstance(value, Known) and type(real := value.value) in (list, tuple, set, frozenset):
-        # An empty list is there to be filled later.
-        if len(real) <= MOST and (real or type(real) is tuple):
-            return Series(id(real), tuple(Part(known(item, value.place)) for item in real))
+    if not isinstance(value, Known) or type(real := value.value) not in (
+        list,
+        tuple,
+        set,
+        frozenset,
+    ):
+        return None
+    if len(real) <= MOST and (real or type(real) is tuple):  # an empty list is filled later
+        return Series(id(real), tuple(Part(known(item, value.place)) for item in real))
     return None
 
 
