@@ -103,7 +103,7 @@ def _box(box: Box, fill: str) -> Iterator[str]:
     )
     name, *notes = box.lines
     if box.inner:
-        yield _text(x + 10, y + 11, name, f'fill="{_FAINT}" font-size="11" text-anchor="start"')
+        yield _text(x + 10, y + 13, name, f'fill="{_FAINT}" font-size="11" text-anchor="start"')
         return
     yield _text(x + width // 2, y + _ROW, name, f'fill="{_INK}"')
     for row, note in enumerate(notes, 2):

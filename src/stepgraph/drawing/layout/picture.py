@@ -13,6 +13,7 @@ from stepgraph.constants import END, START
 from stepgraph.drawing.graph import UNKNOWN, Edge, Graph, Node
 from stepgraph.drawing.layout.columns import arrange
 from stepgraph.drawing.layout.layers import Cell, Link, Segment, layered
+from stepgraph.drawing.layout.ordering import ordered
 from stepgraph.drawing.layout.wires import Turn, columns_of, routed
 from stepgraph.drawing.nesting import Cluster, clusters_of
 
@@ -62,7 +63,7 @@ class Picture:
         for box in self.boxes:
             if box.inner:
                 indent = (box.width - box.inner.width) // 2
-                yield from box.inner.with_insides(x + box.x + indent, y + box.y + 1)
+                yield from box.inner.with_insides(x + box.x + indent, y + box.y + 2)
 
 
 class _Content(NamedTuple):
@@ -72,7 +73,7 @@ class _Content(NamedTuple):
 
     def cell(self) -> Cell:
         width = max(*map(cell_len, self.lines), self.inner.width if self.inner else 0)
-        height = self.inner.height if self.inner else len(self.lines)
+        height = self.inner.height + 1 if self.inner else len(self.lines)
         return Cell(width // 2 + (3 if self.inner else 2), height + 2, is_box=True)
 
 
@@ -94,7 +95,7 @@ def _picture(cluster: Cluster) -> Picture:
             label = Cell(cell_len(text) // 2, 1, label=text) if text else None
             links.append(Link(cells[source], cells[target], dashed, label))
     last = [cells[id] for id, content in contents.items() if content.kind == "last"]
-    layers = layered(list(cells.values()), links, last)
+    layers = ordered(layered(list(cells.values()), links, last))
     arrange(layers)
     picture = _wired(layers, top=1 if any(cell in loops for cell in layers[0]) else 0)
     for id, cell in cells.items():

@@ -84,10 +84,11 @@ def _pack(nets: list[_Net]) -> int:
     return len(tracks)
 
 
-def _reach(net: _Net) -> tuple[bool, int]:
+def _reach(net: _Net) -> tuple[bool, bool, int]:
     """An order in which nets that head the same way do not cross each other."""
     rightward = sum(net.lowers) * len(net.uppers) > sum(net.uppers) * len(net.lowers)
-    return rightward, -max(net.uppers) if rightward else min(net.uppers)
+    both_ways = min(net.lowers) < min(net.uppers) <= max(net.uppers) < max(net.lowers)
+    return both_ways, rightward, -max(net.uppers) if rightward else min(net.uppers)
 
 
 def _free_track(tracks: list[list[tuple[int, int]]], net: _Net, lowest: int) -> int:
