@@ -3,6 +3,10 @@
     python -m benchmarks.store [memory] [sqlite] [postgres] [--items 1000 10000] [--async]
 
 Both sides hold the same items and take turns, and a figure is the median time of one call.
+
+Two jobs differ. LangGraph's memory store shares values with its callers, where ours copies them.
+Its Postgres store may search an approximate index and return fewer items, where ours is exact.
+
 `race` returns the figures, for a runner that prints them its own way.
 """
 
