@@ -8,7 +8,7 @@ import os
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ContextDecorator, ExitStack, contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -45,6 +45,15 @@ def load_object(target: str) -> Any:
     if name is None:
         raise LoadError(f"'{target}' needs a name, as in {target}:NAME.")
     return _named(source, name, _import(source))
+
+
+def load_value(target: str, stack: ExitStack) -> Any:
+    """What `target` names, called if it is a function, and entered if that makes a manager."""
+    found = load_object(target)
+    with _users_code(f"Calling {target}"):
+        if callable(found):
+            found = _awaited(found())
+        return stack.enter_context(found) if isinstance(found, ContextDecorator) else found
 
 
 def inspect_graphs(target: str, note: Callable[[str], None]) -> dict[str, Any]:

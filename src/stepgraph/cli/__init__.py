@@ -13,6 +13,8 @@ import typer
 COMMANDS = {
     "check": "stepgraph.cli.check",
     "draw": "stepgraph.cli.draw",
+    "run": "stepgraph.cli.run",
+    "serve": "stepgraph.cli.serve",
 }
 
 

@@ -1,6 +1,7 @@
 """What the commands share: the graph argument, errors and JSON options."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -24,6 +25,8 @@ FAULT = 1
 """The exit status when a check finds a fault or a run fails."""
 UNUSABLE = 2
 """The exit status when the command could not do its work at all."""
+PAUSED = 3
+"""The exit status of a run that waits for an answer, or at a breakpoint."""
 
 
 def fail(message: str, status: int = UNUSABLE) -> NoReturn:
@@ -45,6 +48,24 @@ def loading() -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except LoadError as error:
+        fail(str(error))
+
+
+@contextmanager
+def threads_at(location: str, *, create: bool = False, like: Any = None) -> Iterator[Any]:
+    """The saver at a path or URL. It encrypts as the graph `like` does, or with the set key."""
+    from stepgraph.checkpoint.location import open_saver
+    from stepgraph.errors import StorageError
+
+    try:
+        serde = getattr(getattr(like, "checkpointer", None), "serde", None)
+        if not getattr(serde, "cipher", None) and os.environ.get("LANGGRAPH_AES_KEY"):
+            from stepgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+            serde = EncryptedSerializer.from_pycryptodome_aes()
+        with open_saver(location, create=create, serde=serde) as saver:
+            yield saver
+    except (StorageError, ImportError, ValueError) as error:
         fail(str(error))
 
 
