@@ -1,0 +1,16 @@
+"""Graphs behind HTTP, for the stock `langgraph-sdk` clients.
+
+    api/        routes: parse a request, ask the service, answer
+    service     the parts below, opened and closed together
+    admission   what a request must pass to become a run
+    boundary/   what a caller may write and read
+    executor    one attempt at one run
+
+The executor meets the rest of the world at three seams, each replaceable without the others:
+`records` (where runs are kept), `dispatch` (who starts them) and `events` (how listeners hear).
+"""
+
+from importlib.util import find_spec
+
+if not all(map(find_spec, ("starlette", "uvicorn", "cronsim", "prometheus_client", "dotenv"))):
+    raise ImportError("The server needs its extra: pip install 'stepgraph[server]'")

@@ -1,0 +1,157 @@
+"""From what the engine streams to the events that one audience is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from stepgraph.server.boundary.reading import View
+
+Shown = Iterator[tuple[str, Any]]
+
+ENGINE_MODES = {
+    "values": "values",
+    "updates": "updates",
+    "messages": "messages",
+    "messages-tuple": "messages",
+    "custom": "custom",
+    "tools": "tools",
+    "tasks": "tasks",
+    "checkpoints": "checkpoints",
+    "debug": "debug",
+    "events": "events",
+}
+"""The engine's mode behind each that a client may ask for."""
+
+_TOOL_FIELDS = ("event", "tool_call_id", "tool_name", "name", "input", "output", "delta", "data")
+_EVENT_FIELDS = ("event", "name", "run_id", "parent_ids", "tags")
+
+
+class StreamFilter:
+    """Serves one attempt of one run."""
+
+    def __init__(
+        self, view: View, nodes: frozenset[str] | None, modes: Collection[str], *, subgraphs: bool
+    ) -> None:
+        """`nodes` are those whose models and tools may be heard. None is all."""
+        self._view = view
+        self._nodes = nodes
+        self._modes = modes
+        self._subgraphs = subgraphs
+        self.engine_modes = {ENGINE_MODES[mode] for mode in modes}
+        self._partial: dict[str, Any] = {}
+        self._withheld: dict[object, tuple[tuple[str, ...], Any, Any]] = {}
+
+    def show(self, namespace: tuple[str, ...], mode: str, data: Any) -> Shown:
+        """The (name, data) of each event that a part of the stream gives rise to."""
+        if namespace and not self._subgraphs:
+            return
+        view = self._view.inside(namespace)
+        if self._withheld and mode == "updates":
+            yield from self._released(view.updates(data))
+        if mode not in self.engine_modes:
+            return
+        if mode == "messages":
+            yield from self._message(view, namespace, *data)
+        elif mode == "tools":
+            if self._may_hear(namespace, {}):
+                yield _name(mode, namespace), self._tool(data)
+        else:
+            yield _name(mode, namespace), self._part(view, mode, data)
+
+    def _part(self, view: View, mode: str, data: Any) -> Any:
+        match mode:
+            case "values":
+                values, interrupts = without_interrupts(data)
+                return (
+                    values if view.operator and not interrupts else view.output(values, interrupts)
+                )
+            case "updates":
+                return view.updates(data)
+            case "tasks":
+                return view.task_event(data)
+            case "checkpoints":
+                return view.checkpoint_event(data)
+            case "debug":
+                return view.debug_event(data)
+            case "events":
+                return self._event(data)
+        return data  # "custom", which a node writes for the client and no one else
+
+    def _may_hear(self, namespace: tuple[str, ...], metadata: Mapping[str, Any]) -> bool:
+        if self._nodes is None:
+            return True
+        path = (*namespace, *metadata.get("langgraph_checkpoint_ns", "").split("|"))
+        names = {metadata.get("langgraph_node"), *(part.partition(":")[0] for part in path)}
+        return not self._nodes.isdisjoint(names)
+
+    def _message(
+        self, view: View, namespace: tuple[str, ...], message: Any, metadata: Any
+    ) -> Shown:
+        heard = self._may_hear(namespace, metadata)
+        from_model = _is_chunk(message) or "ls_model_type" in metadata
+        if heard and (from_model or not view.closed):
+            yield from self._message_events(namespace, message, metadata)
+        elif not _is_chunk(message):
+            # A node returned it, and only its update will tell whether under a public key.
+            self._withheld[message.id or id(message)] = namespace, message, metadata
+
+    def _released(self, shown: Any, depth: int = 5) -> Shown:
+        if isinstance(shown, dict | list | tuple):
+            for item in shown.values() if isinstance(shown, dict) else shown:
+                yield from self._released(item, depth - 1) if depth else ()
+        elif hasattr(shown, "content") and hasattr(shown, "id"):  # noqa: SIM102
+            if held := self._withheld.pop(shown.id or id(shown), None):
+                # The public message goes out: a private one may have had the same id.
+                yield from self._message_events(held[0], shown, held[2])
+
+    def _message_events(self, namespace: tuple[str, ...], message: Any, metadata: Any) -> Shown:
+        labels = self._view.labels(metadata)
+        if "messages-tuple" in self._modes:
+            yield _name("messages", namespace), [message, labels]
+        if "messages" not in self._modes:
+            return
+        so_far = self._partial.get(message.id)
+        if so_far is None:
+            yield _name("messages/metadata", namespace), {message.id: {"metadata": labels}}
+        if not _is_chunk(message):
+            yield _name("messages/complete", namespace), [message]
+            return
+        from langchain_core.messages import message_chunk_to_message
+
+        self._partial[message.id] = so_far = message if so_far is None else so_far + message
+        yield _name("messages/partial", namespace), [message_chunk_to_message(so_far)]
+
+    def _tool(self, event: Mapping[str, Any]) -> dict[str, Any]:
+        shown = {name: event[name] for name in _TOOL_FIELDS if name in event}
+        failure = [name for name in ("error", "message") if name in event]
+        return shown | {name: self._view.error(event[name]) for name in failure}
+
+    def _event(self, event: Mapping[str, Any]) -> dict[str, Any]:
+        """An `astream_events` event. A prompt, or a chain's input, can quote state or context."""
+        kind, metadata, data = event["event"], event.get("metadata") or {}, event["data"]
+        if not self._view.operator and kind != "on_custom_event":
+            readable: tuple[str, ...] = ()
+            if kind.startswith(("on_chat_model", "on_llm", "on_tool")):
+                readable = ("chunk", "output") if self._may_hear((), metadata) else ()
+            elif not self._view.closed and event["name"] == metadata.get("langgraph_node"):
+                nested = "|" in metadata.get("langgraph_checkpoint_ns", "")
+                readable = () if nested else ("input", "chunk", "output")
+            data = {name: data[name] for name in readable if name in data}
+        shown = {name: event[name] for name in _EVENT_FIELDS if name in event}
+        return shown | {"metadata": self._view.labels(metadata), "data": data}
+
+
+def without_interrupts(values: Any) -> tuple[Any, Any]:
+    """A `values` part, as the state and the interrupts that came with it."""
+    if isinstance(values, dict) and "__interrupt__" in values:
+        return {k: v for k, v in values.items() if k != "__interrupt__"}, values["__interrupt__"]
+    return values, ()
+
+
+def _is_chunk(message: Any) -> bool:
+    return type(message).__name__.endswith("Chunk")
+
+
+def _name(mode: str, namespace: tuple[str, ...]) -> str:
+    return "|".join((mode, *namespace))

@@ -1,0 +1,75 @@
+"""The graphs that a server holds."""
+
+from __future__ import annotations
+
+import uuid
+from typing import Any
+
+from stepgraph.loading import LoadError, load_graph
+from stepgraph.rules import did_you_mean
+from stepgraph.server.auth import Caller
+from stepgraph.server.boundary import Boundary
+from stepgraph.server.config import GraphEntry, Project
+from stepgraph.server.records import Assistant
+from stepgraph.server.refusals import logger
+from stepgraph.server.wire import now
+from stepgraph.store.base import BaseStore
+
+# With LangGraph's namespace, a default assistant has the id that clients already know it by.
+_ASSISTANTS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
+
+
+class Served:
+    """A graph, its default assistant, and its boundary for each audience."""
+
+    def __init__(self, name: str, graph: Any, entry: GraphEntry) -> None:
+        self.name = name
+        self.graph = graph
+        self.client = Boundary(graph, entry.stream_nodes, operator=False)
+        self.operator = Boundary(graph, None, operator=True)
+        self.serde = getattr(graph.checkpointer, "serde", None)
+        """Its own saver gives way to the server's, but its encryption must not."""
+        self.assistant = Assistant(
+            assistant_id=str(uuid.uuid5(_ASSISTANTS, name)),
+            graph_id=name,
+            name=name,
+            description=entry.description,
+            metadata={"created_by": "system"},
+            built_in=1,
+            created_at=now(),
+            updated_at=now(),
+        )
+
+    def boundary(self, caller: Caller) -> Boundary:
+        return self.operator if caller.operator else self.client
+
+    def on(self, saver: Any) -> Any:
+        """The graph, keeping its threads in `saver`."""
+        return self.graph.copy({"checkpointer": saver})
+
+    def use_store(self, store: BaseStore) -> None:
+        if self.graph.store is None:
+            self.graph = self.graph.copy({"store": store})
+        else:
+            logger.warning("Graph '%s' keeps its own store, which /store does not show.", self.name)
+
+
+def load_graphs(project: Project) -> dict[str, Served]:
+    served = {}
+    for name, given in project.config.graphs.items():
+        entry = GraphEntry(given) if isinstance(given, str) else given
+        graph = load_graph(project.locate(entry.path))
+        if entry.stream_nodes:
+            _check_nodes(name, graph, entry.stream_nodes)
+        served[name] = Served(name, graph, entry)
+    return served
+
+
+def _check_nodes(name: str, graph: Any, named: list[str]) -> None:
+    graphs = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+    nodes = {node for each in graphs for node in each.plan.nodes}
+    for node in named:
+        if node not in nodes:
+            raise LoadError(
+                f"'graphs.{name}.stream_nodes' names no node '{node}'{did_you_mean(node, nodes)}."
+            )
