@@ -14,6 +14,9 @@ INTERRUPT: Final = "__interrupt__"
 ROOT: Final = "__root__"
 """The only key of a state whose schema has no fields, such as `list[str]`."""
 
+PREVIOUS: Final = "__previous__"
+"""The key in which an `@entrypoint` keeps what it saved for its next call."""
+
 CONF: Final = "configurable"
 
 TAG_NOSTREAM: Final = "nostream"

@@ -38,6 +38,10 @@ class RuleError(_NamesRule, InvalidUpdateError):
     """A check fired. `rule` is its name, which `compile(allow=...)` accepts."""
 
 
+class UnknownNodeError(RuleError, ValueError):
+    """A declared edge names no node."""
+
+
 class BadOutputError(RuleError):
     """A finished run does not match its output schema. `output` is what it produced."""
 
@@ -126,6 +130,9 @@ class UnknownClassError(StorageError):
 
 class UnstorableError(StorageError, InvalidUpdateError):
     """A value would not come back from storage equal and of the same type."""
+
+    node: str | None = None
+    key: str | None = None
 
 
 # Control flow

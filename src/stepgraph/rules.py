@@ -11,7 +11,13 @@ from contextvars import ContextVar
 from typing import Any, Literal
 
 from stepgraph.constants import START
-from stepgraph.errors import BadOutputError, ContextError, InvalidUpdateError, RuleError
+from stepgraph.errors import (
+    BadOutputError,
+    ContextError,
+    InvalidUpdateError,
+    RuleError,
+    UnstorableError,
+)
 
 RULES = frozenset(
     {
@@ -175,6 +181,14 @@ def secret_in_state(node: str | None, key: str) -> RuleError:
     )
 
 
+def unstorable(node: str | None, key: str, cause: Exception) -> UnstorableError:
+    """Not a check either: there is no way to waive it."""
+    source = f"{_writer(node)} writes '{key}'" if node else f"At '{key}'"
+    error = UnstorableError(f"{source}: {cause}")
+    error.node, error.key = node, key
+    return error
+
+
 def nothing_to_resume(thread_id: str, waiting: Sequence[str]) -> RuleError:
     fix = (
         f"It stopped before {_listed(waiting)}; continue it with invoke(None, config)."
@@ -198,11 +212,11 @@ def swallowed_interrupt(node: str) -> RuleError:
 
 def concurrent_writes(key: str, nodes: Sequence[str]) -> InvalidUpdateError:
     """Not a check: with no reducer there is no right result to fall back on."""
+    writers = f"{_listed(nodes)} {'write it together' if nodes[1:] else 'writes it twice'}"
     return RuleError(
         "parallel-write",
-        f"At key '{key}': Can receive only one value per step, but {_listed(nodes)} write it "
-        f"together. Give it a reducer, as in `{key}: Annotated[list, operator.add]`, or write "
-        "separate keys.",
+        f"At key '{key}': Can receive only one value per step, but {writers}. Give it a reducer, "
+        f"as in `{key}: Annotated[list, operator.add]`, or write separate keys.",
         node=nodes[-1],
         key=key,
     )

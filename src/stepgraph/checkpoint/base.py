@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from stepgraph.checkpoint.serde.base import check_serde
+
+if TYPE_CHECKING:
+    from stepgraph.checkpoint.log.session import Session
+    from stepgraph.checkpoint.log.writing import Tip
 
 
 class Row(NamedTuple):
@@ -31,6 +35,10 @@ class BaseCheckpointSaver(ABC):
 
     def __init__(self, *, serde: Any = None) -> None:
         self.serde = check_serde(serde)
+        self.recent: dict[str, tuple[int, Tip]] = {}
+        """The last few threads' heads, and their ends as they were then, to save reading them."""
+        self.unsaved: dict[str, Session] = {}
+        """The calls in progress that may hold rows which are not yet committed."""
 
     @abstractmethod
     def head(self, thread_id: str) -> int:

@@ -10,10 +10,12 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from stepgraph._current import CURRENT_TASK
+from stepgraph._lazy import lazy
+from stepgraph.engine.instant import is_instant
 from stepgraph.schema.hints import declared_gotos, has_fields, resolve
 
 if TYPE_CHECKING:
-    from stepgraph.engine.driver import Driver
+    from stepgraph.engine.driver import Driver, Work
     from stepgraph.engine.task import Task
 
 Call = Callable[[Any], Any]
@@ -32,8 +34,12 @@ _INJECTABLE: dict[str, tuple[str, Callable[[Task], Any]]] = {
 class NativeNode(ABC):
     """A node written once for both drivers: it awaits only what `task.driver` offers."""
 
+    blocks = False
+    """Whether its work is a sync function, which cannot be stopped once it has begun."""
+
     @abstractmethod
-    async def run_as_node(self, task: Task, input: Any) -> Any: ...
+    def run_as_node(self, task: Task, input: Any) -> Work[Any]:
+        """Give what a node would return. Write it as an `async def`."""
 
 
 class Action(dict["Driver", Call]):
@@ -55,7 +61,7 @@ class Action(dict["Driver", Call]):
         self.function = None if self.is_native or self.is_runnable else _innermost(target)
         """The plain function behind `target`, if there is one."""
         self.is_async = _is_async(target)
-        self.blocks = bool(self.function) and not self.is_async
+        self.blocks = target.blocks if self.is_native else bool(self.function) and not self.is_async
         self.signature = _signature(target) if self.function else inspect.Signature()
         self.injected = [
             parameter
@@ -75,6 +81,11 @@ class Action(dict["Driver", Call]):
             return getattr(self.target, "name", None) or type(self.target).__name__
         named = self.target.func if isinstance(self.target, functools.partial) else self.target
         return getattr(named, "__name__", type(named).__name__)
+
+    @lazy
+    def instant(self) -> bool:
+        """Whether it provably returns at once."""
+        return is_instant(self.target)
 
     def input_schema(self, known: Mapping[str, Any]) -> Any:
         """The schema that the first parameter is annotated with, if any."""
@@ -101,26 +112,24 @@ class Action(dict["Driver", Call]):
         if self.is_runnable:
             invoke = target.ainvoke if driver.is_async else target.invoke
             return lambda input: invoke(input, _task().config)
-        return driver.adapt(self, _injecting(target, self.injected) if self.injected else target)
+        if self.injected:
+            return driver.adapt(self, lambda input: target(input, **self.injections()))
+        return driver.adapt(self, target)
+
+    def injections(self) -> dict[str, Any]:
+        """The arguments that it takes from the running task."""
+        task, extras = _task(), {}
+        for parameter in self.injected:
+            value = _INJECTABLE[parameter.name][1](task)
+            if value is not None or parameter.default is parameter.empty:
+                extras[parameter.name] = value
+        return extras
 
 
 def _task() -> Task:
     task = CURRENT_TASK.get()
     assert task
     return task
-
-
-def _injecting(function: Callable[..., Any], parameters: list[inspect.Parameter]) -> Call:
-    sources = [(p.name, _INJECTABLE[p.name][1], p.default is not p.empty) for p in parameters]
-
-    def call(input: Any) -> Any:
-        task, extras = _task(), {}
-        for name, source, has_default in sources:
-            if (value := source(task)) is not None or not has_default:
-                extras[name] = value
-        return function(input, **extras)
-
-    return call
 
 
 def _wants_injection(parameter: inspect.Parameter, target: Any) -> bool:

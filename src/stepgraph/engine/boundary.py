@@ -14,7 +14,7 @@ from stepgraph.errors import InvalidUpdateError
 from stepgraph.schema.conformance import Mismatch, Test, deep_test, fields_test
 from stepgraph.schema.fields import fields_of
 from stepgraph.schema.hints import describe, is_model
-from stepgraph.schema.views import Values, as_model, dict_view, is_dict_shaped, update_in, view_of
+from stepgraph.schema.views import Keys, Values, as_model, is_dict_shaped, update_in, view_of
 
 if TYPE_CHECKING:
     from stepgraph.engine.task import Task
@@ -73,10 +73,7 @@ class Output:
         self.checked = explicit and "bad-output" in state.checks
         self.private = explicit and "private-stream" in state.checks
         """Whether streams are to show these keys and no others."""
-        self._project = dict_view(self.names)
-
-    def of(self, values: Values) -> Any:
-        return values.get(ROOT) if self.state.is_root else self._project(values) or None
+        self.keys: Keys = ROOT if state.is_root else self.names
 
     def check(self, output: Any) -> None:
         if found := self._test(output if self.state.is_root else output or {}):
@@ -107,7 +104,7 @@ class Output:
 
 def typed(schema: Any, state: State, values: Any) -> Any:
     """`values` as an instance of `schema`, as `version="v2"` gives them, once they suffice."""
-    if state.is_root or is_dict_shaped(schema) or not isinstance(values, dict):
+    if state.wrap or is_dict_shaped(schema) or not isinstance(values, dict):
         return values
     if any(field.required and name not in values for name, field in fields_of(schema).items()):
         return values

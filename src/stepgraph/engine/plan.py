@@ -6,19 +6,26 @@ Nodes point straight at their successors and routers, so a step never consults t
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from stepgraph import rules
+from stepgraph._lazy import lazy
+from stepgraph.channels.base import MISSING
 from stepgraph.constants import END, START
 from stepgraph.engine.action import Action
 from stepgraph.engine.boundary import Input, Output
+from stepgraph.engine.driver import sync_timeout_error
 from stepgraph.engine.spec import BranchSpec, GraphSpec, NodeSpec, Policies
 from stepgraph.engine.state import State
 from stepgraph.schema.context import ContextSchema
 from stepgraph.schema.fields import attributes, fields_of
-from stepgraph.schema.views import View, is_dict_shaped
+from stepgraph.schema.views import Values, View, is_dict_shaped
+
+if TYPE_CHECKING:
+    from stepgraph.engine.images import Imager
 
 
 class Node:
@@ -29,27 +36,28 @@ class Node:
     """The joins that wait for it."""
     handler: Node | None = None
 
-    def __init__(self, name: str, order: int, spec: NodeSpec, view: View) -> None:
+    def __init__(
+        self, name: str, order: int, spec: NodeSpec, view: View, policies: Policies
+    ) -> None:
         self.name = name
         self.order = order
         self.spec = spec
         self.view = view
         self.action = spec.action
-        self.policies = policies = spec.policies
+        self.policies = policies
         self.guarded = bool(policies.retry or policies.cache or policies.timeout)
         """Whether it runs under any policy, an error handler included."""
         if policies.timeout and spec.action.blocks:
             raise sync_timeout_error(name)
 
+    @lazy
+    def instant(self) -> bool:
+        """Whether it and its routers provably neither wait nor stream, so need no thread."""
+        actions = (self.action, *(router.action for router in self.routers))
+        return not self.guarded and all(action.instant for action in actions)
+
     def __repr__(self) -> str:
         return f"<node {self.name}>"
-
-
-def sync_timeout_error(name: str) -> ValueError:
-    return ValueError(
-        f"Timeouts are only supported for async nodes, and '{name}' is sync: a thread cannot "
-        "be stopped safely. Make it `async def`, or drop the timeout."
-    )
 
 
 by_order = attrgetter("order")
@@ -63,6 +71,18 @@ class Router:
     snapshot: View | None
     """Copies the fields of a view, to find out afterwards whether the router assigned to one."""
     routes: Mapping[Hashable, tuple[Node, ...]]
+
+    def refuse_write(self, node: str, fields: Values, view: Any) -> None:
+        """Raise if `view` no longer has the `fields` that the router was given."""
+        assert self.snapshot
+        now = view if type(view) is dict else self.snapshot(view)
+        try:
+            if now == fields:
+                return
+        except Exception:  # an array has no truth value, and is compared only if it was replaced
+            pass
+        changed = (n for n in now | fields if now.get(n, MISSING) is not fields.get(n, MISSING))
+        raise rules.router_write(node, next(changed))
 
 
 @dataclass(slots=True, eq=False)
@@ -82,7 +102,7 @@ class Plan:
         self.context = None
         if spec.context_schema is not None:
             self.context = ContextSchema(spec.context_schema, checked="absent-context" in checks)
-        self.start = self._node(START, -1, NodeSpec(action=_IDENTITY), Policies())
+        self.start = Node(START, -1, NodeSpec(action=_PASS), _nothing, Policies())
         self.nodes = {
             name: self._node(name, order, node, spec.defaults)
             for order, (name, node) in enumerate(spec.nodes.items())
@@ -90,36 +110,38 @@ class Plan:
         self.routes: dict[Hashable, tuple[Node, ...]] = {END: ()}
         """What a goto or a router schedules by naming each node."""
         self.routes.update((name, (node,)) for name, node in self.nodes.items())
-        self._link()
+        self.joins: dict[str, Join] = {}
+        with suppress(*() if rules.COMPILE_CHECKS.get() else (KeyError,)):
+            self._link()  # a graph that is loaded only to be checked may name missing nodes
         self.waits = bool(self.joins) or any(node.defer for node in spec.nodes.values())
         """Whether a node can be due and yet not run in the next step."""
 
     def node(self, name: str) -> Node:
         return self.start if name == START else self.nodes[name]
 
-    @cached_property
-    def subgraphs(self) -> dict[str, Plan]:
-        """The plans of the nodes that are compiled graphs."""
-        found = ((name, getattr(n.action.target, "plan", None)) for name, n in self.nodes.items())
-        return {name: plan for name, plan in found if isinstance(plan, Plan)}
+    @lazy
+    def caller(self) -> Node:
+        """Stands for whoever gives a `Command` as the input. Like START, but with no edges."""
+        return Node(START, -1, NodeSpec(action=_PASS), _nothing, Policies())
 
-    @cached_property
+    @lazy
+    def imager(self) -> Imager:
+        from stepgraph.engine.images import Imager
+
+        return Imager(self)
+
+    @lazy
     def inner_contexts(self) -> list[ContextSchema]:
         """The other context schemas that subgraph nodes will hold this run's context to."""
-        inner = [c for p in self.subgraphs.values() for c in (p.context, *p.inner_contexts) if c]
+        plans = [getattr(node.action.target, "plan", None) for node in self.nodes.values()]
+        inner = [c for p in plans if type(p) is Plan for c in (p.context, *p.inner_contexts) if c]
         distinct = {c.annotation: c for c in inner if c.annotation != self.spec.context_schema}
         return list(distinct.values())
 
     def _node(self, name: str, order: int, spec: NodeSpec, defaults: Policies) -> Node:
-        own = spec.policies
-        policies = Policies(
-            retry=defaults.retry if own.retry is None else own.retry,
-            cache=own.cache or defaults.cache,
-            timeout=own.timeout or defaults.timeout,
-            error_handler=own.error_handler or defaults.error_handler,
-        )
+        policies = spec.policies.over(defaults)
         view = self.state.view(spec.input_schema or self.spec.state_schema)
-        node = Node(name, order, spec if policies == own else replace(spec, policies=policies), view)
+        node = Node(name, order, spec, view, policies)
         if handler := policies.error_handler:
             handler_spec = NodeSpec(action=handler, input_schema=spec.input_schema)
             inherited = Policies(retry=defaults.retry, timeout=defaults.timeout)
@@ -135,7 +157,6 @@ class Plan:
             successors.setdefault(source, []).extend(self.routes[target])
         for source, targets in successors.items():
             self.node(source).successors = tuple(sorted(targets, key=by_order))
-        self.joins: dict[str, Join] = {}
         for sources, target in sorted(self.spec.waiting_edges):
             if target != END:
                 name = f"join:{'+'.join(sources)}:{target}"
@@ -159,8 +180,8 @@ class Plan:
         return Router(spec, spec.action, self.state.view(schema, *also), snapshot, routes)
 
 
-def _identity(input: Any) -> Any:
-    return input
+def _nothing(_: Any) -> None:
+    """START's view and its action: the input has been read already, and only routing is left."""
 
 
-_IDENTITY = Action(_identity)
+_PASS = Action(_nothing)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
 from stepgraph.channels.base import MISSING
-from stepgraph.constants import ROOT, START
+from stepgraph.constants import START
 from stepgraph.engine.state import same
 from stepgraph.errors import InvalidUpdateError, ParentCommand
 from stepgraph.schema.fields import fields_of
@@ -24,9 +24,7 @@ _MOST_FITTING_TYPES = 16
 
 
 class Several(list[Any]):
-    """Writes to one key that a subgraph made in turn. Streams show `outcome` for them."""
-
-    outcome: Any
+    """Writes to one key that a subgraph made in turn."""
 
 
 def read_result(task: Task, result: Any) -> None:
@@ -40,9 +38,17 @@ def read_result(task: Task, result: Any) -> None:
         if upward:
             raise ParentCommand(*map(_for_parent, upward))
         for item in result:
-            read_result(task, item)
+            _read_one_of_many(task, item)
     elif result is not None:
         _read_update(task, result)
+
+
+def _read_one_of_many(task: Task, result: Any) -> None:
+    earlier, task.sets = task.sets, {}
+    read_result(task, result)
+    for name in earlier.keys() & task.sets.keys():
+        raise rules.concurrent_writes(name, [task.node.name])
+    task.sets = earlier | task.sets
 
 
 def _read_command(task: Task, command: Command[Any]) -> None:
@@ -52,7 +58,7 @@ def _read_command(task: Task, command: Command[Any]) -> None:
                 f"Node '{task.node.name}' returned a Command whose graph is not Command.PARENT."
             )
         raise ParentCommand(_for_parent(command))
-    if type(command.update) is dict and not task.run.state.is_root:
+    if type(command.update) is dict and not task.run.state.wrap:
         write_all(task, command.update)
     elif command.update is not None:
         _read_update(task, command.update)
@@ -66,7 +72,7 @@ def _for_parent(command: Command[Any]) -> Command[Any]:
 
 def _read_update(task: Task, result: Any) -> None:
     state = task.run.state
-    update = {ROOT: result} if state.is_root else update_in(result)
+    update = state.wrap(result) if state.wrap else update_in(result)
     if update is None:
         raise _not_an_update(task, result)
     if result is task.input and task.send is None:
@@ -159,14 +165,14 @@ def _merge(task: Task, key: Key, value: Any) -> None:
         return
     if type(value) is dict:
         value = _overwrite_in(value) or value
-    if type(value) is Several:
-        task.show_as(key.name, value.outcome)
-    elif key.prepare:
-        task.show_as(key.name, value)
-        is_overwrite = type(value) is Overwrite
-        value = Overwrite(key.prepare(value.value)) if is_overwrite else key.prepare(value)
     for write in _each(value):
-        task.merge(key.name, write)
+        if not key.prepare:
+            task.merge(key.name, write)
+        elif type(write) is Overwrite:
+            task.merge(key.name, Overwrite(key.prepare(write.value)))
+        else:
+            task.merge(key.name, key.prepare(write))
+            task.show_as(key.name, write)
 
 
 def _overwrite_in(value: dict[Any, Any]) -> Overwrite | None:
@@ -199,7 +205,9 @@ def _take_back_copy(task: Task, key: Key, held: Any, copy: Any) -> None:
     task.edited |= {key.name}
     if not same(held, copy):
         change = change_between(held, copy)
-        task.merge(key.name, key.prepare(change) if key.prepare and type(change) is list else change)
+        task.merge(
+            key.name, key.prepare(change) if key.prepare and type(change) is list else change
+        )
 
 
 def change_between(before: Any, after: Any) -> Any:

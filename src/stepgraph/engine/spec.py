@@ -27,6 +27,24 @@ class Policies:
     timeout: TimeoutPolicy | None = None
     error_handler: Action | None = None
 
+    @classmethod
+    def of(cls, retry: Any, cache: Any, timeout: Any, error_handler: Any = None) -> Policies:
+        """The policies that a user's arguments stand for."""
+        return cls(
+            retry=(retry,) if isinstance(retry, RetryPolicy) else retry,
+            cache=cache,
+            timeout=TimeoutPolicy.coerce(timeout),
+            error_handler=None if error_handler is None else Action(error_handler),
+        )
+
+    def over(self, defaults: Policies) -> Policies:
+        return Policies(
+            retry=defaults.retry if self.retry is None else self.retry,
+            cache=self.cache or defaults.cache,
+            timeout=self.timeout or defaults.timeout,
+            error_handler=self.error_handler or defaults.error_handler,
+        )
+
 
 @dataclass(slots=True, kw_only=True)
 class NodeSpec:

@@ -6,8 +6,8 @@ A run's state is a plain dict that is never changed: each step makes a new one.
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
 from stepgraph.channels.base import MISSING, BaseChannel
@@ -15,8 +15,11 @@ from stepgraph.constants import ROOT, START
 from stepgraph.errors import InvalidUpdateError
 from stepgraph.schema.fields import Field, fields_of
 from stepgraph.schema.keys import Key, unshared
-from stepgraph.schema.views import Values, View, as_model, dict_view, is_dict_shaped, view_of
+from stepgraph.schema.views import Keys, Values, View, as_model, dict_view, is_dict_shaped, view_of
 from stepgraph.types import Overwrite
+
+if TYPE_CHECKING:
+    from stepgraph.engine.task import Task
 
 CHANNEL = "__channel__:"
 """Prefixes the entry in which a channel keeps its own checkpoint, beside its value."""
@@ -56,8 +59,12 @@ class State:
         self.keys = dict(keys)
         self.checks = checks
         self.is_root = ROOT in keys
+        self.wrap: Callable[[Any], Values] | None = _as_root if self.is_root else None
+        """Makes an update of what a node returned, where that is not a dict of keys."""
         self.model = as_model(schema)
         self.readable = [name for name, key in keys.items() if not key.managed]
+        self.shown: Keys = ROOT if self.is_root else self.readable
+        """What the graph's owner sees."""
         self.channels = {name: key.channel for name, key in keys.items() if key.channel}
         self.managed = {name: key.managed.value for name, key in keys.items() if key.managed}
         self.fitting: dict[str, set[type]] = {n: set() for n, key in keys.items() if key.plain}
@@ -100,7 +107,19 @@ class State:
                 _update_channel(channel, after, (writes.merges or {}).get(name, ()))
         return after
 
-    def validate(self, before: Values, after: Values, writes: Writes, by: Sequence[str]) -> None:
+    def amend(self, values: Values, task: Task) -> Values:
+        """The state with writes that belong to no step, so that no channel is cleared."""
+        after = self.apply(values, task, protect=True)
+        for name in self.channels.keys() - (task.merges or {}).keys():
+            for entry in (name, CHANNEL + name):
+                _put(after, entry, values.get(entry, MISSING))
+        if self.model:
+            self.validate(values, after, task, (task,))
+        return after
+
+    def validate(
+        self, before: Values, after: Values, writes: Writes, tasks: Sequence[Task]
+    ) -> None:
         """Hold `after` to the state's Pydantic model, and give it the validated values."""
         assert self.model
         written = writes.merges or () if writes.prevalidated else writes.written()
@@ -110,25 +129,30 @@ class State:
         except ValueError as error:
             from stepgraph.schema.models import first_mismatch
 
-            if "wrong-type" in self.checks and START not in by and (found := first_mismatch(error)):
-                raise rules.invalid_state(by, self.schema.__name__, found) from None
-            raise
+            found = "wrong-type" in self.checks and first_mismatch(error)
+            if not found or tasks[0].node.name == START:
+                raise
+            writers = [t for t in tasks if t.written().intersection(found.path[:1])] or tasks
+            by = list(dict.fromkeys(task.node.name for task in writers))
+            raise rules.invalid_state(by, self.schema.__name__, found) from None
 
-    def combine(self, tasks: Iterable[tuple[str, Writes]]) -> Writes:
-        """The writes of several (node, task) as one, in that order."""
-        total, writers = Writes(), dict[str, str]()
+    def combine(self, tasks: Sequence[Task]) -> Writes:
+        """The writes of several tasks as one, in that order."""
+        total = Writes()
         total.sets = {}
-        for node, task in tasks:
-            for name in task.sets:
-                if name in writers:
-                    raise rules.concurrent_writes(name, (writers[name], node))
-                writers[name] = node
-            total.sets.update(task.sets)
+        merges: dict[str, list[Any]] = {}
+        for task in tasks:
+            if task.sets:
+                for name in task.sets.keys() & total.sets.keys():
+                    writers = (other.node.name for other in tasks if name in other.sets)
+                    raise rules.concurrent_writes(name, list(writers))
+                total.sets.update(task.sets)
             if task.edited:
                 total.edited |= task.edited
-            for name, batch in (task.merges or {}).items():
-                for write in batch:
-                    total.merge(name, write)
+            if task.merges:
+                for name, batch in task.merges.items():
+                    merges.setdefault(name, []).extend(batch)
+        total.merges = merges or None
         return total
 
     def restore_channels(self, values: Values) -> None:
@@ -136,6 +160,10 @@ class State:
         for name, channel in self.channels.items():
             restored = channel.from_checkpoint(values.get(CHANNEL + name, MISSING))
             _put(values, name, restored.get() if restored.is_available() else MISSING)
+
+
+def _as_root(result: Any) -> Values:
+    return {ROOT: result}
 
 
 def same(left: Any, right: Any) -> bool:
@@ -157,7 +185,11 @@ def _reduced(key: Key, held: Any, batch: list[Any], protect: bool) -> Any:
         raise InvalidUpdateError(
             f"At key '{key.name}': Can receive only one Overwrite value per super-step."
         )
-    return unshared(overwrites[0].value) if overwrites else key.reduce(held, batch, protect)
+    try:
+        return unshared(overwrites[0].value) if overwrites else key.reduce(held, batch, protect)
+    except Exception as error:
+        error.add_note(f"In the reducer of key '{key.name}'.")
+        raise
 
 
 def _update_channel(template: BaseChannel, values: Values, writes: Sequence[Any]) -> None:

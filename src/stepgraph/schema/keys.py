@@ -51,6 +51,22 @@ class Key:
         self.keeps_items = self.reducer is operator.add or hasattr(self.reducer, "keeps_items")
         """Whether the reducer is known to change neither its left side nor the items in it."""
 
+    def joined(self, other: Key) -> Key:
+        """This key, once another schema has declared it too."""
+        if not other.plain and self._kind() != other._kind():
+            raise ValueError(
+                f"Channel '{self.name}' already exists with a different type: two schemas give "
+                "it different reducers. Declare the same one in both, or only in the state."
+            )
+        widened = copy.copy(self)
+        widened.types = tuple({*self.types, *other.types})
+        return widened
+
+    def _kind(self) -> object:
+        is_lambda = getattr(self.reducer, "__name__", "") == "<lambda>"
+        reducer = is_lambda or getattr(self.reducer, "func", self.reducer)
+        return reducer, type(self.channel), self.managed
+
     def empty(self) -> Any:
         """What a reducer starts from when nothing is declared, or `MISSING`."""
         cls = get_origin(self.annotation) or self.annotation

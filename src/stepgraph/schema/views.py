@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, get_origin
 
 from stepgraph.constants import ROOT
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 
 Values = dict[str, Any]
 View = Callable[[Values], Any]
+Keys = str | Sequence[str]
+"""Some keys, to be shown as a dict, or one key, to be shown as its value."""
+
+
+def project(values: Values, keys: Keys) -> Any:
+    if isinstance(keys, str):
+        return values.get(keys)
+    return {name: values[name] for name in keys if name in values}
 
 
 def as_model(schema: Any) -> Model | None:

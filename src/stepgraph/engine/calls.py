@@ -1,0 +1,251 @@
+"""Work that a task adds in mid-step: `@task` calls, and the branches of a node such as ToolNode.
+
+Each has a key that does not depend on timing: its name, its arguments, and how many identical
+calls came before. On a resume, a recorded result therefore goes only to the call that made it.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from stepgraph._current import CURRENT_TASK
+from stepgraph.channels.base import MISSING
+from stepgraph.engine import questions
+from stepgraph.engine.crew import MOST_THREADS, Crew
+from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, within
+from stepgraph.engine.supervision import supervise
+from stepgraph.engine.task import Task
+from stepgraph.errors import GraphBubbleUp, GraphInterrupt
+
+if TYPE_CHECKING:
+    from stepgraph.engine.action import Action
+    from stepgraph.engine.journal import Journal
+    from stepgraph.engine.plan import Node
+    from stepgraph.schema.views import Keys
+    from stepgraph.types import Interrupt
+
+T = TypeVar("T")
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+class Call(Task):
+    """A part of a task. It has a value where a task has writes and routes."""
+
+    value: Any = None
+
+    def __init__(self, caller: Task, node: Node, key: str, input: Any, driver: Driver) -> None:
+        super().__init__(caller.run, node)
+        self.caller = caller
+        self.key = f"{caller.key}/{key}"
+        self.input = input
+        self.variables = copy_context()
+        self._driver = driver
+
+    @property
+    def owner(self) -> Task:
+        return self.caller.owner
+
+    @property
+    def driver(self) -> Driver:
+        return self._driver
+
+    async def attempt(self, action: Action | Callable[[Any], Any]) -> None:
+        context = self.variables.copy()
+        context.run(CURRENT_TASK.set, self)
+        try:
+            result = context.run(action if callable(action) else action[self._driver], self.input)
+            if isawaitable(result):
+                result = await within(context, result)
+            if not self.restored and result is not None:
+                self.value = result
+        except Exception as error:
+            self.fail(error)
+        except BaseException as error:
+            self.escape(error)
+        if self.reaches_out:
+            await questions.conclude(self)
+
+    def take(self, result: Any) -> None:
+        self.value = result
+
+    def outcome(self) -> list[Any]:
+        return [self.value]
+
+    def restore(self, outcome: Sequence[Any]) -> None:
+        (self.value,), self.restored = outcome, True
+
+    def cache_key(self, input: Arguments, key_func: Callable[..., Any] | None) -> str:
+        return super().cache_key(input, key_func and (lambda _: key_func(*input[0], **input[1])))
+
+    def record(self, journal: Journal) -> bool:
+        if self.error is None:
+            journal.called(self, self.value)
+        return self.error is None
+
+    def writes(self) -> dict[str, list[Any]]:
+        return {}
+
+    def update(self, keys: Keys, *, limited: bool) -> Any:
+        return None if limited else self.value
+
+
+class CallFuture(Future[T]):
+    """The result of a `@task`: take it with `result()`, or await it."""
+
+    def __await__(self) -> Generator[Any, None, T]:
+        import asyncio
+
+        return asyncio.wrap_future(self).__await__()
+
+
+class Calls:
+    """The `@task` calls of one task."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.counts: Counter[str] = Counter()
+        self.results: dict[str | int, Any] = {}
+        """By key, so that a retry of the task repeats none of its finished calls."""
+        self.running: dict[Call, Any] = {}
+        self.asked: list[Interrupt] = []
+        self.ended: Any = None
+        self.threads = Crew(THREADS, (), self._run_on_thread, MOST_THREADS)
+
+    def start(self, node: Node, arguments: Arguments) -> Any:
+        task, run = self.task, self.task.run
+        asyncio = sys.modules.get("asyncio")
+        on_loop = bool(run.loop and asyncio and asyncio._get_running_loop() is run.loop)
+        driver = asyncio_driver() if on_loop or (run.loop and not node.action.blocks) else THREADS
+        call = Call(task, node, self._key(node, arguments), arguments, driver)
+        future: Any = run.loop.create_future() if on_loop else CallFuture()
+        if (value := self._recorded(call)) is not MISSING:
+            future.set_result(value)
+            return future
+        task.progress()
+        if run.slots:  # it will be waiting for its calls, which need the slots
+            run.slots.give_up(task)
+        if on_loop:
+            future = run.loop.create_task(self._run(call))
+        elif asyncio and driver.is_async:
+            future = asyncio.run_coroutine_threadsafe(self._run(call), run.loop)
+        self.running[call] = future
+        future.add_done_callback(lambda _: self._end(call))
+        if not driver.is_async:
+            self.threads.add(call)
+        return future
+
+    def _key(self, node: Node, arguments: Arguments) -> str:
+        name = node.name
+        if self.task.run.is_stored or self.task.node.policies.retry:
+            from stepgraph.checkpoint.codec import fingerprint
+
+            name = f"{name}:{fingerprint(arguments)[:16]}"
+        with self.threads.lock:
+            self.counts[name] += 1
+            return f"{name}:{self.counts[name]}"
+
+    def _recorded(self, call: Call) -> Any:
+        if journal := call.run.journal:
+            return journal.recorded(str(call.key))
+        return self.results.get(call.key, MISSING)
+
+    async def _run(self, call: Call) -> Any:
+        if (events := call.run.events) and events.of_tasks:
+            events.task_starting(call, call.input)
+        await supervise(call)
+        self.task.progress()
+        if call.error:
+            self.asked += questions.questions_in(call.error)
+            raise call.error
+        if self.task.node.policies.retry:
+            self.results[call.key] = call.value
+        return call.value
+
+    async def _run_on_thread(self, call: Any) -> None:
+        future = self.running.get(call)
+        if future and future.set_running_or_notify_cancel():
+            try:
+                value = await self._run(call)
+            except BaseException as error:
+                future.set_exception(error)
+            else:
+                future.set_result(value)
+
+    def _end(self, call: Call) -> None:
+        future = self.running.pop(call)
+        if isinstance(call.error, GraphBubbleUp) and not future.cancelled():
+            future.exception()  # seen to by `finish`, so asyncio need not log it
+        if self.ended:
+            self.ended.set()
+
+    async def finish(self, *, cancel: bool) -> list[Interrupt]:
+        """Wait until none is running, and give the questions that they paused on."""
+        self.ended = self.task.driver.signal()
+        if cancel:
+            self.cancel(only_async=True)
+        try:
+            while self.running:
+                await self.ended.wait()
+        except BaseException:
+            self.cancel()
+            raise
+        return self.asked
+
+    def cancel(self, *, only_async: bool = False) -> None:
+        for call, future in list(self.running.items()):
+            if not (only_async and call.node.action.blocks):
+                call.abandoned = True
+                future.cancel()
+
+    def restart(self) -> None:
+        self.counts.clear()
+        self.asked = []
+
+
+def start_call(task: Task, node: Node, arguments: Arguments) -> Any:
+    """Start `node` on the arguments, and return a future."""
+    if task.calls is None:
+        task.calls = vars(task).setdefault("calls", Calls(task))
+    task.reaches_out = True
+    return task.calls.start(node, arguments)
+
+
+async def run_branches(
+    task: Task, branches: Mapping[str, Callable[[Task], Awaitable[T]]]
+) -> list[T]:
+    """For a native node: run `branches` side by side, and give their results in order.
+
+    Each is given a task of its own, so its questions and subgraphs are its own. If one pauses or
+    fails, the others' results are stored, and they do not run again.
+    """
+    if len(branches) == 1:
+        return [await branch(task) for branch in branches.values()]
+    journal = task.run.journal
+    calls = [Call(task, task.node, key, None, task.driver) for key in branches]
+    for call, branch in zip(calls, branches.values(), strict=True):
+        call.input, call.callbacks = branch, task.callbacks
+        if journal and (value := journal.recorded(str(call.key))) is not MISSING:
+            call.restore([value])
+    pending = [call for call in calls if not call.restored]
+    limit = task.run.slots.size if task.run.slots else MOST_THREADS
+    await Crew(task.driver, pending, _run_branch, limit).run()
+    errors = [call.error for call in pending if call.error]
+    if not errors:
+        return [call.value for call in calls]
+    for call in pending:
+        if journal and call.finished:
+            call.record(journal)
+    for error in errors:
+        if not isinstance(error, GraphInterrupt):
+            raise error
+    raise questions.raised_in(task, [q for error in errors for q in questions.questions_in(error)])
+
+
+async def _run_branch(call: Any) -> None:
+    await call.attempt(lambda branch: branch(call))

@@ -1,0 +1,50 @@
+"""Running a step's tasks when something limits, traces, stores or streams them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from stepgraph.engine.crew import Crew
+from stepgraph.engine.policies import attempt_under_policies
+
+if TYPE_CHECKING:
+    from stepgraph.engine.machine import Run
+    from stepgraph.engine.task import Task
+
+
+async def run_tasks(run: Run, tasks: list[Task]) -> None:
+    listener = run.listener
+    if run.events:
+        run.events.tasks_starting(tasks)
+        if listener and listener.queue:
+            await listener.deliver()
+    tasks = [task for task in tasks if not task.finished]
+    timeout = run.graph.step_timeout
+    alone = len(tasks) == 1 and not (listener and listener.live)
+    if not timeout and (alone or all(task.node.instant for task in tasks)):
+        for task in tasks:
+            await supervise(task)
+            task.finished = task.error is None
+    elif tasks:
+        await Crew(run.driver, tasks, supervise, run.slots and run.slots.size).run(
+            listener, timeout
+        )
+
+
+async def supervise(task: Task) -> None:
+    run = task.run
+    if run.slots:
+        await run.slots.take(task)
+    try:
+        if task.node.guarded or (task.send and task.send.timeout):
+            work = attempt_under_policies(task)
+        else:
+            work = task.attempt(task.node.action)
+        await (run.tracer.around_task(task, work) if run.tracer else work)
+    finally:
+        if run.slots:
+            run.slots.give_up(task)
+    if run.journal and task.record(run.journal) and run.journal.session.must_flush():
+        await run.journal.flush(task.driver)
+    if run.events:
+        run.events.task_ended(task)

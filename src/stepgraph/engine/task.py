@@ -1,0 +1,322 @@
+"""One run of one node: call it, read what it returned, and ask its routers where to go.
+
+An attempt never raises. A failure, a pause or a command for the parent becomes `task.error`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from inspect import isawaitable
+from time import monotonic
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any
+
+from stepgraph import rules
+from stepgraph._current import CURRENT_TASK
+from stepgraph._lazy import lazy
+from stepgraph.checkpoint.log import ids
+from stepgraph.constants import END, PREVIOUS
+from stepgraph.engine import configs, questions
+from stepgraph.engine.crew import Job
+from stepgraph.engine.driver import Driver, within
+from stepgraph.engine.results import read_result, write_all
+from stepgraph.engine.state import Writes
+from stepgraph.engine.task_runtime import runtime_of
+from stepgraph.errors import GraphBubbleUp, NodeError, ParentCommand
+from stepgraph.types import Interrupt, Send
+
+if TYPE_CHECKING:
+    from stepgraph.engine.action import Action
+    from stepgraph.engine.calls import Calls
+    from stepgraph.engine.journal import Journal
+    from stepgraph.engine.machine import Run
+    from stepgraph.engine.plan import Node, Router
+    from stepgraph.runtime import Runtime
+    from stepgraph.schema.views import Keys, Values
+
+_set_current = CURRENT_TASK.set
+
+
+class Task(Writes, Job):
+    """Most of a task is never needed, so it starts as these class-level defaults."""
+
+    send: Send | None = None
+    index: int | None = None
+    """Its place among the step's `Send`s."""
+    failure: NodeError | None = None
+    """The error that it is handling, once its node has given way to an error handler."""
+    tries = 1
+    first_tried: float | None = None
+    restored = False
+    """Whether its outcome came from a cache or a journal."""
+    last_progress = 0.0
+    refreshes = False
+    callbacks: Any = None
+    """Set by a tracer, for what the node runs."""
+
+    # What an attempt leaves behind, besides its writes.
+    input: Any = None
+    after: Values | None = None
+    """The state with only this task's writes, if its routers needed that."""
+    next: tuple[Node, ...] = ()
+    sends: Sequence[Send] = ()
+    chosen: tuple[int, int] | None = None
+    """How many of `next` and of `sends` came from gotos. The rest came from routers."""
+    shown: dict[str, Any] | None = None
+    """What streams show for a key, where that is not its write."""
+    asked = 0
+    questions: tuple[Interrupt, ...] = ()
+    calls: Calls | None = None
+    children = 0
+    """How many graphs it has called."""
+    reaches_out = False
+    """Whether it has left questions or calls, which must be seen to before it ends."""
+
+    def __init__(self, run: Run, node: Node) -> None:
+        self.run = run
+        self.node = node
+        self.sets = {}
+
+    async def attempt(self, action: Action) -> None:
+        run, node = self.run, self.node
+        driver, context = run.driver, run.variables.copy()
+        context.run(_set_current, self)
+        try:
+            self.input = input = node.view(run.values) if self.send is None else self.send.arg
+            try:
+                result = context.run(action[driver], input)
+                if type(result) is not dict and result is not None and _is_pending(result):
+                    result = await within(context, result)
+            except ParentCommand as handed_up:
+                result = list(handed_up.args)
+            if type(result) is dict and result is not input and not run.state.wrap:
+                write_all(self, result)
+            elif result is not None:
+                read_result(self, result)
+            for router in node.routers:
+                after = self.after = self.after or self.settle()
+                view = router.view(after)
+                fields = router.snapshot and router.snapshot(view)
+                choice = context.run(router.action[driver], view)
+                if type(choice) is not str and _is_pending(choice):
+                    choice = await within(context, choice)
+                if fields is not None:
+                    router.refuse_write(node.name, fields, view)
+                if type(choice) is str and choice in router.routes:
+                    self.next += router.routes[choice]
+                else:
+                    self._follow(choice, router)
+        except Exception as error:
+            self.fail(error)
+        except BaseException as error:
+            self.escape(error)
+        if self.reaches_out:
+            await questions.conclude(self)
+
+    def settle(self) -> Values:
+        """The state before the step, plus this task's writes."""
+        run = self.run
+        state = run.state
+        shared = self.merges and (run.supervised or self.node.guarded or len(run.tasks) > 1)
+        after = state.apply(run.values, self, bool(shared))
+        if state.model:
+            state.validate(run.values, after, self, (self,))
+        return after
+
+    def go_to(self, targets: Any) -> None:
+        """Take the `goto` of a `Command`."""
+        node, plan = self.node, self.run.plan
+        for target in _each(targets):
+            name = target.node if isinstance(target, Send) else target
+            declared = node.spec.ends
+            self._follow(target, None)
+            if (
+                declared
+                and name not in declared
+                and name != END
+                and "undeclared-goto" in plan.checks
+            ):
+                raise rules.undeclared_goto(node.name, name, declared)
+        if (node.successors or node.joins) and "double-dispatch" in plan.checks:
+            target = node.successors[0] if node.successors else node.joins[0].target
+            raise rules.double_dispatch(node.name, target.name)
+        self.chosen = len(self.next), len(self.sends)
+
+    def _follow(self, choices: Any, router: Router | None) -> None:
+        plan = self.run.plan
+        routes = router.routes if router else plan.routes
+        sends = []
+        for choice in _each(choices):
+            if isinstance(choice, Send):
+                if choice.node in plan.nodes:
+                    sends.append(choice)
+                elif "dead-end" in plan.checks:
+                    raise rules.dead_end(self.node.name, choice.node, plan.nodes, how="sends to")
+            elif isinstance(choice, Hashable) and choice in routes:
+                self.next += routes[choice]
+            elif "dead-end" in plan.checks or (router and router.spec.mapped):
+                known = [name for name in routes if name != END]
+                how = "has a router that returns" if router else "goes to"
+                raise rules.dead_end(self.node.name, choice, known, how=how)
+        if sends:
+            self.sends = [*self.sends, *sends]
+
+    def show_as(self, name: str, value: Any) -> None:
+        self.shown = {**(self.shown or {}), name: value}
+
+    def fail(self, error: Exception) -> None:
+        if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
+            error = error.__cause__ if "coroutine raised" in str(error) else error
+        if not isinstance(error, GraphBubbleUp):
+            note = f"In node '{self.node.name}', at step {self.run.step}."
+            if note not in getattr(error, "__notes__", ()):
+                error.add_note(note)
+        self.error = error
+
+    def escape(self, error: BaseException) -> None:
+        """Let a cancellation pass, taking down what the task started."""
+        if failure := self.driver.as_failure(error, self.node.name):
+            return self.fail(failure)
+        if self.calls:
+            self.calls.cancel()
+        raise error
+
+    def reset(self) -> None:
+        """Forget an attempt, in order to make another."""
+        self.sets, self.merges, self.edited, self.prevalidated = {}, None, frozenset(), False
+        self.error = self.after = self.chosen = self.shown = None
+        self.next = self.sends = self.questions = ()
+        self.asked = self.children = 0
+        self.abandoned = self.restored = False
+        if self.calls:
+            self.calls.restart()
+        for derived in ("runtime", "config"):
+            vars(self).pop(derived, None)
+
+    # What streams show of it.
+
+    def peek(self) -> Any:
+        """The input that it is about to be given."""
+        return self.node.view(self.run.values) if self.send is None else self.send.arg
+
+    def writes(self) -> dict[str, list[Any]]:
+        writes = {name: [value] for name, value in self.sets.items()}
+        if self.merges:
+            writes |= self.merges
+        if self.shown:
+            many = self.merges if self.node.action.function and self.merges else {}
+            writes |= {n: [v] for n, v in self.shown.items() if len(many.get(n, ())) < 2}
+        return writes
+
+    def update(self, keys: Keys, *, limited: bool) -> Any:
+        """Its `updates` event. Several writes to one key make a list of updates."""
+        if not (self.merges or self.shown or limited or isinstance(keys, str)):
+            return self.sets.copy() or None
+        writes = self.writes()
+        if isinstance(keys, str):
+            values = writes.get(keys, [None])
+            return values if len(values) > 1 else values[0]
+        pairs = [(n, value) for n, values in writes.items() if n in keys for value in values]
+        update = dict(pairs)
+        return update or None if len(update) == len(pairs) else [dict([pair]) for pair in pairs]
+
+    # What caches and journals keep of it.
+
+    def take(self, result: Any) -> None:
+        read_result(self, result)
+
+    def outcome(self) -> list[Any]:
+        next = [node.name for node in self.next]
+        return [self.sets, self.merges, next, list(self.sends), self.chosen]
+
+    def restore(self, outcome: Sequence[Any]) -> None:
+        self.sets, self.merges, next, self.sends, self.chosen = outcome
+        self.next = tuple(map(self.run.plan.node, next))
+        self.restored = True
+
+    def cache_key(self, input: Any, key_func: Callable[..., Any] | None) -> str:
+        from stepgraph.checkpoint.codec import fingerprint
+
+        if key_func:
+            return fingerprint(key_func(input), strict=True)
+        # What else the node is given may change its result, and may be one user's alone.
+        taken = {parameter.name for parameter in self.node.action.injected}
+        context = self.run.context if "runtime" in taken else None
+        settings = configs.settings(self.run) if "config" in taken else None
+        return fingerprint([fingerprint(input, strict=True), context, settings])
+
+    def record(self, journal: Journal) -> bool:
+        """Note how it ended, and say whether there was anything to note."""
+        return journal.task_ended(self)
+
+    # What the node can ask for. Each is made when it is first wanted.
+
+    @lazy
+    def key(self) -> str | int:
+        """Names it within its step."""
+        return self.node.name if self.index is None else self.index
+
+    @lazy
+    def id(self) -> str:
+        return ids.task_id(self.run.seed, self.key)
+
+    @property
+    def ns(self) -> tuple[str, ...]:
+        return (*self.run.ns, f"{self.node.name}:{self.id}")
+
+    @property
+    def owner(self) -> Task:
+        """The task of the step that this one is, or is a part of."""
+        return self
+
+    @property
+    def blocks(self) -> bool:
+        return bool(self.node.action.blocks)
+
+    @property
+    def driver(self) -> Driver:
+        return self.run.driver
+
+    @lazy
+    def config(self) -> dict[str, Any]:
+        return configs.for_task(self)
+
+    @lazy
+    def runtime(self) -> Runtime[Any]:
+        return runtime_of(self)
+
+    @property
+    def previous(self) -> Any:
+        return self.run.values.get(PREVIOUS)
+
+    def innermost_config(self) -> dict[str, Any]:
+        """The config of the Runnable that the node is inside of, or else the node's."""
+        return configs.ambient() or self.config
+
+    def ask(self, value: Any, response_schema: Any) -> Any:
+        return questions.ask(self, value, response_schema)
+
+    def write(self, chunk: Any) -> None:
+        self.progress()
+        if self.run.events:
+            self.run.events.emit("custom", chunk)
+
+    def heartbeat(self) -> None:
+        self.last_progress = monotonic()
+
+    def progress(self) -> None:
+        """Report a sign of life to every idle timeout that is waiting on this task."""
+        task: Task | None = self
+        while task:
+            for watched in (task, task.owner):
+                if watched.refreshes:
+                    watched.heartbeat()
+            task = task.run.parent
+
+
+def _is_pending(result: Any) -> bool:
+    return type(result) is CoroutineType or (hasattr(result, "__await__") and isawaitable(result))
+
+
+def _each(choices: Any) -> Sequence[Any]:
+    return choices if isinstance(choices, list | tuple) else (choices,)
