@@ -203,7 +203,7 @@ def local_import(state):
     return Go(goto="a")
 
 
-@goes("?")
+@goes("*")
 def spread_arguments(state):
     return Command(**state["items"][0])
 

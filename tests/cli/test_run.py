@@ -21,7 +21,8 @@ def connected():
 def work(state, config, runtime):
     print("noise")
     runtime.context.db and runtime.context.db.execute("select 1")
-    return {"text": f"{state['text']} {runtime.context.name}{config['configurable'].get('mark', '')}"}
+    mark = config["configurable"].get("mark", "")
+    return {"text": f"{state['text']} {runtime.context.name}{mark}"}
 graph = single(work, context_schema=Context).compile()
 """
 ASKING = """

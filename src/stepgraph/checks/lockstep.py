@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from stepgraph import rules
@@ -74,17 +76,22 @@ class Lockstep:
 
     def findings(self) -> list[Finding]:
         forks = [
-            (name, group)
+            (name, choice)
             for name in self.routes.nodes
             for choice in self.choices[name] or [()]
-            if len(group := self.always[name] + choice) > 1 or any(s.repeated for s in group)
+            if self._is_fork(name, self.always[name] + choice)
         ]
         for may_decide in (False, True):
-            for name, group in forks:
-                play = Play(name)
-                self._schedule(play, play.step, group, Token(self.bit[name], name))
+            for name, choice in forks:
+                play, token = Play(name), Token(self.bit[name], name)
+                self._leave(play, name, token)
+                self._schedule(play, play.step, choice, token)
                 self._play(play, may_decide)
         return list(self.found.values())
+
+    def _is_fork(self, name: str, group: Group) -> bool:
+        ways_on = len(group) + len(self.joins.get(name, ()))
+        return ways_on > 1 or any(start.repeated for start in group)
 
     def _learn(self, name: str, ways: Ways) -> None:
         always = tuple(Start(target) for target in ways.static if target in self.spec.nodes)
@@ -165,16 +172,17 @@ class Lockstep:
         play.step = {}
         for name, token in finished.items():
             play.fired_bits |= self.bit[name]
-            self._schedule(play, play.step, self.always[name], token)
-            for join, size, target in self.joins.get(name, ()):
-                arrived = play.arrived.setdefault(join, {})
-                arrived[name] = token.history
-                if len(arrived) == size:
-                    history = 0
-                    for one in play.arrived.pop(join).values():
-                        history |= one
-                    self._schedule(play, play.step, (Start(target),), Token(history, name))
+            self._leave(play, name, token)
         return finished
+
+    def _leave(self, play: Play, name: str, token: Token) -> None:
+        self._schedule(play, play.step, self.always[name], token)
+        for join, size, target in self.joins.get(name, ()):
+            arrived = play.arrived.setdefault(join, {})
+            arrived[name] = token.history
+            if len(arrived) == size:
+                history = reduce(or_, play.arrived.pop(join).values())
+                self._schedule(play, play.step, (Start(target),), Token(history, name))
 
     def _check_writes(self, step: dict[str, Token]) -> None:
         writers: dict[str, list[str]] = {}

@@ -162,7 +162,8 @@ class Routes:
     def _ways(self, name: str, node: NodeSpec) -> Ways:
         target = node.action.target
         ways = Ways(name, node, is_graph=is_compiled(target))
-        if not ways.is_graph:
+        is_entrypoint = END in self.spec.keys  # what it returns is its value, never a route
+        if not (ways.is_graph or is_entrypoint):
             if id(target) not in self._readings:
                 self._readings[id(target)] = read_node(node.action)
             ways.reading = self._readings[id(target)]

@@ -2,53 +2,53 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import typer
 
 from stepgraph._text import printable
+from stepgraph.checks.graphs import is_compiled
 from stepgraph.cli._values import brief, fields
-from stepgraph.constants import INTERRUPT
+from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete
+from stepgraph.engine.launch import execute, prepare
+from stepgraph.engine.machine import Run
+from stepgraph.engine.streams import Listener
+from stepgraph.types import Interrupt
 
 
-@dataclass
-class Watcher:
-    quiet: bool
-    output: Any = None
-    questions: dict[str, Any] = field(default_factory=dict)
-    paused: bool = False
-    _started: dict[str, float] = field(default_factory=dict)
+class Watcher(Listener):
+    """Prints each event where it arises, so that nodes run just as `invoke` would run them."""
+
+    def __init__(self, quiet: bool) -> None:
+        super().__init__(() if quiet else ("tasks", "custom"), subgraphs=True)
+        self.live = False
+        self.output: Any = None
+        self.questions: tuple[Interrupt, ...] | None = None
+        """The open questions if the run has paused. At a breakpoint there are none."""
+        self._started: dict[str, float] = {}
 
     def run(self, graph: Any, input: Any, config: Mapping[str, Any], context: Any) -> None:
-        modes = ["values", "updates"] + ([] if self.quiet else ["tasks", "custom"])
-        options = {"context": context, "stream_mode": modes, "subgraphs": True}
-        self.questions, self.paused = {}, False
-        if not _is_async(graph, set()):
-            for event in graph.stream(input, config, **options):
-                self._take(*event)
-            return
-        import asyncio
+        def start(driver: Driver) -> Run:
+            return prepare(graph, driver, config, self, context=context)
 
-        async def follow() -> None:
-            async for event in graph.astream(input, config, **options):
-                self._take(*event)
+        async def on_a_loop() -> Run:
+            await execute(run := start(asyncio_driver()), input)
+            return run
 
-        asyncio.run(follow())
+        if _is_async(graph, set()):
+            import asyncio
 
-    def _take(self, ns: tuple[str, ...], mode: str, data: Any) -> None:
+            run = asyncio.run(on_a_loop())
+        else:
+            complete(execute(run := start(THREADS), input))
+        self.output, self.questions = run.output, run.interrupts
+
+    def put(self, ns: tuple[str, ...], mode: str, data: Any, interrupts: Any = ()) -> None:
         indent = "  " * len(ns)
         if mode == "tasks":
             self._show_task(indent, data)
-        elif mode == "custom":
+        else:
             _say(f"{indent}  · {brief(data, len(indent) + 4)}", dim=True)
-        elif ns:
-            return
-        elif mode == "updates" and isinstance(data, dict) and INTERRUPT in data:
-            self.paused = True
-            self.questions |= {question.id: question for question in data[INTERRUPT]}
-        elif mode == "values":
-            self.output = data
 
     def _show_task(self, indent: str, task: Mapping[str, Any]) -> None:
         name = printable(task["name"])
@@ -62,9 +62,10 @@ class Watcher:
         if task["error"] or task["interrupts"]:
             mark, color = ("?", "yellow") if task["interrupts"] else ("✗", "red")
         title = typer.style(f"{mark} {name}", fg=color, bold=True)
-        _say(f"{indent}{title}  {typer.style(took, dim=True)}")
+        lines = [f"{indent}{title}  {typer.style(took, dim=True)}"]
         for key, value in fields(task["result"]):
-            _say(f"{indent}    {key}: {brief(value, len(indent) + len(key) + 6)}")
+            lines.append(f"{indent}    {key}: {brief(value, len(indent) + len(key) + 6)}")
+        _say("\n".join(lines))
 
 
 def _say(text: str, dim: bool = False) -> None:
@@ -72,19 +73,16 @@ def _say(text: str, dim: bool = False) -> None:
 
 
 def _is_async(graph: Any, seen: set[int]) -> bool:
-    """Sync graphs stay off an event loop, so that a node runs on the thread that made its client."""
+    """A sync graph stays off an event loop, whose threads could not use its clients."""
     seen.add(id(graph))
     nodes = [graph.plan.start, *graph.plan.nodes.values()]
     parts = [part for node in nodes for part in (node, node.handler, *node.routers) if part]
-    tools = [t for n in nodes for t in getattr(n.action.target, "tools_by_name", {}).values()]
-    inner = [
-        *graph.subgraphs.values(),
-        *(n.action.target for n in nodes if hasattr(n.action.target, "plan")),
-    ]
+    targets = [part.action.target for part in parts]
+    actions = [part.action for part in parts] + [t.action for t in targets if hasattr(t, "action")]
+    tools = [tool for target in targets for tool in getattr(target, "tools_by_name", {}).values()]
+    inner = [*graph.subgraphs.values(), *filter(is_compiled, targets)]
     return (
-        any(
-            part.action.is_async or getattr(part.action.target, "is_async", False) for part in parts
-        )
+        any(getattr(action, "is_async", False) for action in actions)
         or any(getattr(tool, "coroutine", None) and not tool.func for tool in tools)
         or any(_is_async(sub, seen) for sub in inner if id(sub) not in seen)
     )

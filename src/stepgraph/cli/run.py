@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -62,12 +62,13 @@ def command(
         elif thread is not None or resume is not None:
             fail("The graph keeps no threads. Add --db FILE.")
         watcher = Watcher(quiet)
-        _drive(graph, watcher, given, settings, made)
-        if watcher.paused:
+        with redirect_stdout(sys.stderr):
+            _drive(graph, watcher, given, settings, made)
+        if watcher.questions is not None:
             _explain_pause(
                 watcher, target, db, settings, {"--context": context, "--config": config}
             )
-    print(as_json(_public(graph, watcher.output)))
+    print(as_json(watcher.output))
 
 
 def _settings(config: str | None, thread: str | None) -> dict[str, Any]:
@@ -91,8 +92,6 @@ def _drive(
     graph: Any, watcher: "Watcher", given: Any, settings: dict[str, Any], context: Any
 ) -> None:
     """Run until the graph ends, or pauses where nobody can answer."""
-    from contextlib import redirect_stdout
-
     from stepgraph.errors import is_invalid_resume
     from stepgraph.loading import describe_error
     from stepgraph.types import Command
@@ -100,27 +99,22 @@ def _drive(
     try:
         if given is None:
             state = graph.get_state(settings) if graph.checkpointer else None
-            watcher.questions = {q.id: q for q in state.interrupts} if state else {}
-            watcher.paused = bool(watcher.questions)
+            watcher.questions = (state and state.interrupts) or None
             given = None if state and state.next else {}
-        if not watcher.paused:
-            with redirect_stdout(sys.stderr):
-                watcher.run(graph, given, settings, context)
-        while watcher.paused and graph.checkpointer and sys.stdin.isatty():
-            questions = watcher.questions
+        if watcher.questions is None:
+            watcher.run(graph, given, settings, context)
+        can_ask = graph.checkpointer and sys.stdin.isatty()
+        while (questions := watcher.questions) is not None and can_ask:
             if not (questions or typer.confirm("At a breakpoint. Go on?", True, err=True)):
                 return
-            answers = {id: _ask(question) for id, question in questions.items()}
+            answers = {question.id: _ask(question) for question in questions}
             try:
-                with redirect_stdout(sys.stderr):
-                    watcher.run(
-                        graph, Command(resume=answers) if answers else None, settings, context
-                    )
+                watcher.run(graph, Command(resume=answers) if answers else None, settings, context)
             except ValueError as error:
                 if not is_invalid_resume(error):
                     raise
                 note(f"That answer does not fit: {' '.join(str(error).split())}")
-                watcher.questions, watcher.paused = questions, True
+                watcher.questions = graph.get_state(settings).interrupts
     except typer.Abort:
         return
     except Exception as error:
@@ -159,24 +153,19 @@ def _explain_pause(
 ) -> None:
     from stepgraph.cli._values import as_json
 
-    for question in watcher.questions.values():
+    questions = watcher.questions or ()
+    for question in questions:
         _show(question)
     if db is None:
-        note("The run is paused. To be able to continue it, run it with --db FILE.")
+        note("The run is paused. To be able to answer it, run it with --db FILE.")
         raise typer.Exit(PAUSED)
     # A URL may hold a password, and so may a context or a config.
     words = ["stepgraph", "run", target, "--db", "URL" if "://" in db or "=" in db else db]
     words += ["--thread", str(settings["configurable"]["thread_id"])]
     words += [word for option, given in repeated.items() if given for word in (option, "...")]
-    if len(watcher.questions) > 1:
-        words += ["--resume", as_json(dict.fromkeys(watcher.questions, "ANSWER"), None)]
-    elif watcher.questions:
+    if len(questions) > 1:
+        words += ["--resume", as_json({question.id: "ANSWER" for question in questions}, None)]
+    elif questions:
         words += ["--resume", '"ANSWER"']
     note(f"The run is paused. Continue it with: {shlex.join(words)}")
     raise typer.Exit(PAUSED)
-
-
-def _public(graph: Any, values: Any) -> Any:
-    """What `invoke` would return. The `values` stream may also hold private keys."""
-    keyless = graph.plan.state.is_root or not isinstance(values, dict)
-    return values if keyless else graph.plan.output.of(values)

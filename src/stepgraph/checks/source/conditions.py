@@ -65,11 +65,18 @@ def split(frame: Expressions, test: ast.expr) -> tuple[Variables | None, Variabl
     if answer is not None:
         frame.skipped_a_branch |= not isinstance(test, ast.Constant)
         return (before, None) if answer else (None, before)
-    holds, fails = dict(before), dict(before)
+    holds, fails, test = dict(before), dict(before), _without_walrus(test)
     for name in {node.id for node in ast.walk(test) if isinstance(node, ast.Name)} & before.keys():
         holds[name], fails[name] = _sorted_by(frame, test, name)
         frame.variables = before
     return holds, fails
+
+
+def _without_walrus(test: ast.expr) -> ast.expr:
+    """The test as it reads once its assignment is done."""
+    if isinstance(test, ast.Compare) and isinstance(test.left, ast.NamedExpr):
+        return ast.copy_location(ast.Compare(test.left.target, test.ops, test.comparators), test)
+    return test.target if isinstance(test, ast.NamedExpr) else test
 
 
 def _split_each(frame: Expressions, test: ast.BoolOp) -> tuple[Variables | None, Variables | None]:
