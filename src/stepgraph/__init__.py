@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from stepgraph import bridge
 from stepgraph.config import get_config, get_store, get_stream_writer
 from stepgraph.constants import END, START
 from stepgraph.graph import StateGraph
@@ -26,6 +27,8 @@ _ON_FIRST_USE = {
     "entrypoint": "func",
     "task": "func",
 }
+
+bridge.install()
 
 
 def __getattr__(name: str) -> Any:

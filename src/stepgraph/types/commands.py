@@ -39,8 +39,12 @@ class Send:
 _NO_ANSWER: Any = object()
 
 
+class ToolOutput:
+    """Holds the place of langchain-core's `ToolOutputMixin`, until that is imported."""
+
+
 @dataclass(init=False, repr=False, frozen=True)
-class Command(Generic[N]):
+class Command(ToolOutput, Generic[N]):
     """Update the state, choose the next nodes, or answer an `interrupt()`.
 
     Annotate a node with `Command[Literal["a", "b"]]` to declare where it may go.
