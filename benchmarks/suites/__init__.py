@@ -1,0 +1,1 @@
+"""Lists of workloads. `benchmarks.__main__` names them."""
