@@ -7,6 +7,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from operator import attrgetter
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from stepgraph._current import CURRENT_TASK
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 
 Call = Callable[[Any], Any]
 
+_EMPTY = inspect.Signature.empty
+
 # A parameter's name: what its annotation should mention, and where its value comes from.
-_INJECTABLE: dict[str, tuple[str, Callable[[Task], Any]]] = {
+_INJECTABLE: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "config": ("RunnableConfig", attrgetter("config")),
     "runtime": ("", attrgetter("runtime")),
     "writer": ("Callable|StreamWriter", attrgetter("write")),
@@ -62,12 +65,34 @@ class Action(dict["Driver", Call]):
         """The plain function behind `target`, if there is one."""
         self.is_async = _is_async(target)
         self.blocks = target.blocks if self.is_native else bool(self.function) and not self.is_async
-        self.signature = _signature(target) if self.function else inspect.Signature()
-        self.injected = [
-            parameter
-            for parameter in list(self.signature.parameters.values())[1:]
-            if _wants_injection(parameter, target)
+        self.injected: list[inspect.Parameter] = []
+        self._annotations: tuple[Any, Any] = _EMPTY, _EMPTY
+        """Of its first parameter and of its result."""
+        if self.function:
+            self._read_signature()
+        self._sources = [
+            (p.name, _INJECTABLE[p.name][1], p.default is _EMPTY) for p in self.injected
         ]
+
+    def _read_signature(self) -> None:
+        target = self.target
+        if type(target) is FunctionType and not vars(target):
+            code, hints = target.__code__, target.__annotations__
+            # Most nodes take the state alone, and a `Signature` costs more than all the rest.
+            if code.co_argcount == 1 and not code.co_kwonlyargcount:
+                self._annotations = (
+                    hints.get(code.co_varnames[0], _EMPTY),
+                    hints.get("return", _EMPTY),
+                )
+                return
+        parameters = list(self.signature.parameters.values())
+        self.injected = [p for p in parameters[1:] if _wants_injection(p, target)]
+        first = parameters[0].annotation if parameters else _EMPTY
+        self._annotations = first, self.signature.return_annotation
+
+    @lazy
+    def signature(self) -> inspect.Signature:
+        return _signature(self.target) if self.function else inspect.Signature()
 
     __hash__ = object.__hash__  # type: ignore[assignment]
     __eq__ = object.__eq__
@@ -89,17 +114,16 @@ class Action(dict["Driver", Call]):
 
     def input_schema(self, known: Mapping[str, Any]) -> Any:
         """The schema that the first parameter is annotated with, if any."""
-        first = next(iter(self.signature.parameters.values()), None)
-        annotation = first and resolve(first.annotation, self.function, known)
+        if self._annotations[0] is _EMPTY:
+            return None
+        annotation = resolve(self._annotations[0], self.function, known)
         return annotation if has_fields(annotation) else None
 
     def returns(self) -> Any:
-        return resolve(self.signature.return_annotation, self.function, {})
+        return resolve(self._annotations[1], self.function, {})
 
     def declared_gotos(self) -> tuple[str, ...] | None:
-        if self.signature.return_annotation is inspect.Signature.empty:
-            return None
-        return declared_gotos(self.returns())
+        return None if self._annotations[1] is _EMPTY else declared_gotos(self.returns())
 
     def __missing__(self, driver: Driver) -> Call:
         call = self[driver] = self._call_for(driver)
@@ -118,11 +142,10 @@ class Action(dict["Driver", Call]):
 
     def injections(self) -> dict[str, Any]:
         """The arguments that it takes from the running task."""
-        task, extras = _task(), {}
-        for parameter in self.injected:
-            value = _INJECTABLE[parameter.name][1](task)
-            if value is not None or parameter.default is parameter.empty:
-                extras[parameter.name] = value
+        task, extras = CURRENT_TASK.get(), {}
+        for name, source, required in self._sources:
+            if (value := source(task)) is not None or required:
+                extras[name] = value
         return extras
 
 
@@ -152,6 +175,8 @@ def _signature(target: Any) -> inspect.Signature:
 
 
 def _innermost(target: Any) -> Any:
+    if type(target) is FunctionType and not vars(target):
+        return target
     while isinstance(target, functools.partial):
         target = target.func
     if not (inspect.isroutine(target) or inspect.isclass(target)):
@@ -160,6 +185,8 @@ def _innermost(target: Any) -> Any:
 
 
 def _is_async(target: Any) -> bool:
+    if type(target) is FunctionType and not vars(target):
+        return bool(target.__code__.co_flags & inspect.CO_COROUTINE)
     while isinstance(target, functools.partial):
         target = target.func
     call = getattr(target, "__call__", None)  # noqa: B004

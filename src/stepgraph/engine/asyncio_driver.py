@@ -70,7 +70,7 @@ class AsyncioDriver(Driver):
                 result = await self.blocking(call, input)
             except asyncio.CancelledError:
                 if task := CURRENT_TASK.get():
-                    task.abandoned = True  # its thread goes on, but its subgraphs can stop
+                    task.abandon()  # its thread goes on, but its subgraphs can stop
                 raise
             return await result if isawaitable(result) else result
 

@@ -37,7 +37,7 @@ class Input:
             update = self.model.by_name(update)
         if not self.names.issuperset(update):
             update = {name: value for name, value in update.items() if name in self.names}
-        if self.model and self.model is not self.state.model and type(given) is not self.schema:
+        if self.model and self.schema not in (self.state.schema, type(given)):
             update = self._parsed(update)
         write_all(task, update)
 
@@ -108,4 +108,4 @@ def typed(schema: Any, state: State, values: Any) -> Any:
         return values
     if any(field.required and name not in values for name, field in fields_of(schema).items()):
         return values
-    return view_of(schema, validated=schema is state.schema)(values)
+    return view_of(schema, validated=state.validates(schema))(values)

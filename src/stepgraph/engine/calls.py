@@ -200,7 +200,7 @@ class Calls:
     def cancel(self, *, only_async: bool = False) -> None:
         for call, future in list(self.running.items()):
             if not (only_async and call.node.action.blocks):
-                call.abandoned = True
+                call.abandon()
                 future.cancel()
 
     def restart(self) -> None:

@@ -14,13 +14,18 @@ from time import monotonic
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from stepgraph.engine.driver import Driver, Work
-from stepgraph.errors import GraphBubbleUp
+from stepgraph.errors import GraphBubbleUp, is_invalid_resume
 
 if TYPE_CHECKING:
     from stepgraph.engine.streams import Listener
 
 MOST_THREADS = 256
 """How many sync tasks of one step run at once, unless `max_concurrency` says otherwise."""
+
+
+def is_failure(error: BaseException | None) -> bool:
+    """Whether a task went wrong. A signal or the caller's bad answer is not its failure."""
+    return not (error is None or isinstance(error, GraphBubbleUp) or is_invalid_resume(error))
 
 
 class Job:
@@ -35,6 +40,9 @@ class Job:
     def blocks(self) -> bool:
         """Whether it needs a thread, and so cannot be stopped."""
         return False
+
+    def abandon(self) -> None:
+        self.abandoned = True
 
 
 T = TypeVar("T", bound=Job)
@@ -116,7 +124,7 @@ class Crew(Generic[T]):
     def _cancel(self, wanted: Callable[[T], bool]) -> None:
         for task, cancel in list(self.active.items()):
             if not task.abandoned and wanted(task):
-                task.abandoned = True
+                task.abandon()
                 if cancel:
                     cancel()
 
@@ -133,7 +141,7 @@ class Crew(Generic[T]):
             else:
                 if task.error is None:
                     task.finished = True
-                elif not isinstance(task.error, GraphBubbleUp):
+                elif is_failure(task.error):
                     self._fail()
         self.signal.set()
 

@@ -37,7 +37,7 @@ async def edit_thread(
         raise ValueError("No updates provided")
     blocking = run.driver.blocking if saver.blocks else _at_once
     journal = run.journal = await blocking(_open, run, saver, address)
-    run.supervised = True
+    run.observed = True
     for updates in steps:
         await _Edit(run, journal).apply([StateUpdate(*update) for update in updates])
     await blocking(journal.session.close)
@@ -115,25 +115,24 @@ class _Edit:
         due = resuming.tasks_of(run, last) if self.at_head and known else []
         finished = [task for task in due if task.finished and task.node.name not in names]
         start, waiting = run.values, run.waiting.dump()
-        if amends:
-            edits = await self._take(names, updates, [])
-            image_due = journal.imager.due(run.tasks, last.due.chosen)
-            if self.at_head and travel.same_tasks(image_due, last.due):
-                return self._write(last, edits, carry=True)
+        edits = await self._take(names, updates, [] if amends else finished, amends)
+        carry = (
+            amends and self.at_head and travel.same_tasks(journal.imager.due(run.tasks), last.due)
+        )
+        if amends and not carry:
             again = {task.node for task in run.tasks}
-            finished = [task for task in finished if task.node not in again]
-            if not finished:
-                return self._write(last, edits, carry=False)
-            run.values = start
-            run.waiting.load(waiting)
-        self._write(last, await self._take(names, updates, finished, amends), carry=False)
+            if finished := [task for task in finished if task.node not in again]:
+                run.values = start  # the edit took another route, so their work is kept as done
+                run.waiting.load(waiting)
+                edits = await self._take(names, updates, finished, amends)
+        self._write(last, edits, carry=carry)
 
     async def _take(
         self,
         names: list[str],
         updates: list[StateUpdate],
         finished: list[Task],
-        amends: bool = True,
+        amends: bool,
     ) -> list[Task]:
         """Apply the finished tasks' writes and then the updates, and schedule what follows."""
         run = self.run
@@ -145,21 +144,23 @@ class _Edit:
             await task.attempt(_returning(update.values))
             if task.error:
                 raise task.error
-        if amends and self.last:
-            self._keep_gotos(edits, self.last.due)
         if edits:
             run.apply(edits)
+        if amends and self.last and not any(task.chosen for task in edits):
+            self._keep_gotos(edits[0], self.last)
         run.tasks = run.schedule([*finished, *edits]) if edits else []
         return edits
 
-    def _keep_gotos(self, edits: list[Task], due: Due) -> None:
+    def _keep_gotos(self, task: Task, last: Checkpoint) -> None:
         """Following the edges again would not find what a goto chose."""
-        if any(task.chosen for task in edits):
-            return
-        task, nodes = edits[0], self.run.plan.nodes
-        gotos = tuple(nodes[key] for key in due.chosen if key in nodes)  # type: ignore[index]
-        sends = thaw_sends(due.sends[key] for key in due.chosen if isinstance(key, int))
-        task.next, task.sends = gotos + task.next, [*sends, *task.sends]
+        nodes, chosen = self.run.plan.nodes, last.due.chosen
+        gotos = tuple(nodes[key] for key in chosen if isinstance(key, str) and key in nodes)
+        sends = [last.due.sends[key] for key in chosen if isinstance(key, int)]
+        if sends:
+            # To take a tool call out of the state is to call it off.
+            before, after = list(last.image.values()), list(self.journal.whole_image().values())
+            sends = [s for s in sends if _holds(after, s[1]) or not _holds(before, s[1])]
+        task.next, task.sends = gotos + task.next, [*thaw_sends(sends), *task.sends]
         task.chosen = len(gotos), len(sends)
 
     def _write(self, last: Checkpoint, edits: list[Task], *, carry: bool) -> None:
@@ -201,6 +202,13 @@ class _Edit:
                 f"Node {name} does not exist{rules.did_you_mean(name, nodes)}."
             )
         return name
+
+
+def _holds(tree: Any, part: Any) -> bool:
+    """Whether a composite value is somewhere inside a tree."""
+    if type(tree) is not list:
+        return False
+    return tree == part or any(_holds(inner, part) for inner in tree)
 
 
 def _returning(values: Any) -> Action:

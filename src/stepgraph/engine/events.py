@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from threading import get_ident
@@ -36,6 +36,8 @@ class Events:
         self.of_updates = [(one, self._keys(one)) for one in listeners if "updates" in one.modes]
         self.of_tasks = not self.modes.isdisjoint(("tasks", "debug"))
         self.of_checkpoints = not self.modes.isdisjoint(("checkpoints", "debug"))
+        self.of_nodes = self.of_tasks or bool(run.listener and run.listener.live)
+        """Whether there may be events to hand over before a node has ended."""
         self.turn: Checkpoint | None = None
 
     @classmethod
@@ -62,30 +64,37 @@ class Events:
             if mode in listener.modes:
                 listener.put(self.run.ns, mode, data)
 
-    async def pace(self) -> None:
+    def _pace(self) -> Awaitable[None] | None:
         """Between steps: hand over this run's events, and do not outrun an outer reader."""
+        own = self.run.listener
+        if self.run.lender and any(len(one.queue) > _BACKLOG for one in self.listeners):
+            return self._let_readers_catch_up()
+        return own.deliver() if own and own.queue else None
+
+    async def _let_readers_catch_up(self) -> None:
         run = self.run
         for listener in self.listeners:
             if listener is run.listener:
-                if listener.queue:
-                    await listener.deliver()
+                await listener.deliver()
             elif run.driver.is_async or get_ident() != listener.thread:
                 while len(listener.queue) > _BACKLOG and not (listener.closed or run.cancelled):
                     await run.driver.sleep(0.001)
 
-    async def begun(self) -> None:
+    def begun(self) -> Awaitable[None] | None:
         run = self.run
         self.turn = run.journal and run.journal.held
         if not (run.tasks and run.tasks[0].node is run.plan.start):
             self._values(None)
             self._checkpoint()
-            await self.pace()
+        return self._pace()
 
     def tasks_starting(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
+            if task.node.name == START:
+                continue
             if task.finished:
                 self._update(task)
-            elif self.of_tasks and task.node.name != START:
+            elif self.of_tasks:
                 self.task_starting(task, task.peek())
 
     def task_starting(self, task: Task, input: Any) -> None:
@@ -114,7 +123,7 @@ class Events:
             }
             self._debug("tasks", "task_result", self.run.step, payload)
 
-    def step_ended(self, writes: Writes, before: Values) -> None:
+    def step_ended(self, writes: Writes, before: Values) -> Awaitable[None] | None:
         if self.of_checkpoints and self.turn:
             self._checkpoint(self.turn, before)
             self.turn = None
@@ -122,6 +131,7 @@ class Events:
             self._values(writes.written())
         if self.of_checkpoints:
             self._checkpoint()
+        return self._pace()
 
     def paused(self) -> None:
         run = self.run
@@ -131,6 +141,9 @@ class Events:
                 listener.put(run.ns, "updates", {INTERRUPT: questions})
             if questions:
                 self._values(None, questions)
+        finished = [task for task in run.tasks if task.finished]
+        if finished and not run.parent:
+            self._values({n for task in finished for n in task.written()}, (), run.values_so_far())
 
     def _update(self, task: Task) -> None:
         for listener, keys in self.of_updates:
@@ -139,14 +152,19 @@ class Events:
                 event["__metadata__"] = {"cached": True}
             listener.put(self.run.ns, "updates", event)
 
-    def _values(self, written: set[str] | None, questions: tuple[Interrupt, ...] = ()) -> None:
+    def _values(
+        self,
+        written: set[str] | None,
+        questions: tuple[Interrupt, ...] = (),
+        values: Values | None = None,
+    ) -> None:
+        """Show the state to each listener that can see a `written` key."""
         run = self.run
+        values = run.values if values is None else values
+        changed = values.keys() if written is None else written
         for listener, keys in self.of_values:
-            names = (keys,) if isinstance(keys, str) else keys
-            if questions or not (run.values.keys() if written is None else written).isdisjoint(
-                names
-            ):
-                data = project(run.values, keys)
+            if questions or not changed.isdisjoint((keys,) if isinstance(keys, str) else keys):
+                data = project(values, keys)
                 if listener.typed and run.output_keys is None:
                     data = typed(run.plan.output.schema, run.state, data)
                 listener.put(run.ns, "values", data, questions)

@@ -39,13 +39,14 @@ class Trail:
     def __init__(self, run: Run, task: Task) -> None:
         self.run = run
         self.task = task
-        inner, outer = run.state.keys, task.run.state.keys
-        self.shared = {
-            name: not (inner[name].plain or outer[name].plain)
-            for name in run.plan.output.names
-            if name in outer
-        }
-        """The keys to hand over, each with whether its writes are wanted or its last value."""
+        outer = task.run.state
+        if (sharing := run.plan.trails.get(outer)) is None:
+            inner = run.state.keys
+            names = [name for name in run.plan.output.names if name in outer.keys]
+            reduced = [name for name in names if not (inner[name].plain or outer.keys[name].plain)]
+            sharing = run.plan.trails[outer] = dict.fromkeys(names), reduced
+        self.shared, self.reduced = sharing
+        """The keys to hand over, and those of them whose writes are wanted, not their last value."""
         self.writes: dict[str, list[Any]] = {}
         self._copies: Values = {}
         """Containers as the last step left them, which tell what a node then did in place."""
@@ -56,19 +57,22 @@ class Trail:
 
     def extend(self, done: Sequence[Task], writes: Writes, before: Values, after: Values) -> None:
         if done[0].node is not self.run.plan.start:
-            for name in writes.written() & self.shared.keys():
-                trail = self.writes.setdefault(name, [])
-                if not self.shared[name]:
-                    continue
-                if name in writes.edited and not same(copy := self._copies.get(name), before[name]):
-                    trail.append(change_between(copy, before[name]))
-                trail += (writes.merges or {}).get(name, ())
-        self._copy(after)
+            for name in writes.written():
+                if name in self.shared:
+                    trail = self.writes.setdefault(name, [])
+                    if name in self.reduced:
+                        trail += self._writes_to(name, writes, before)
+        if self.reduced:
+            self._copy(after)
+
+    def _writes_to(self, name: str, writes: Writes, before: Values) -> list[Any]:
+        merged = (writes.merges or {}).get(name, [])
+        if name in writes.edited and not same(copy := self._copies.get(name), before[name]):
+            return [change_between(copy, before[name]), *merged]
+        return merged
 
     def _copy(self, values: Values) -> None:
-        for name, wanted in self.shared.items():
-            if wanted and name in values:
-                self._copies[name] = unshared(values[name])
+        self._copies = {name: unshared(values[name]) for name in self.reduced if name in values}
 
     def hand_over(self) -> None:
         task, values = self.task, self.run.values
@@ -76,7 +80,7 @@ class Trail:
         for name, writes in self.writes.items():
             if name not in values or name not in self.shared:
                 continue
-            if not self.shared[name]:
+            if name not in self.reduced:
                 update[name] = self._last_value(name, values[name])
             elif any(type(write) is Overwrite for write in writes):
                 update[name] = Overwrite(values[name])

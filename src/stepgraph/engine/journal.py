@@ -30,9 +30,9 @@ from stepgraph.checkpoint.log.records import (
 )
 from stepgraph.constants import START
 from stepgraph.engine import configs
+from stepgraph.engine.crew import is_failure
 from stepgraph.engine.images import describe_error
 from stepgraph.engine.questions import questions_in
-from stepgraph.errors import GraphBubbleUp, is_invalid_resume
 
 if TYPE_CHECKING:
     from stepgraph.checkpoint.log.writing import Log
@@ -96,8 +96,8 @@ class Journal:
         )
         self.resumed = False
 
-    def step(self, done: Sequence[Task], writes: Writes, before: Values) -> None:
-        """Record the checkpoint that the run has just reached."""
+    def step(self, done: Sequence[Task], writes: Writes, before: Values) -> bool:
+        """Record the checkpoint that the run has just reached. Say whether to `flush` now."""
         last = self.checkpoint
         self.sound = self.resumed = False
         self._recorded = {}
@@ -116,7 +116,10 @@ class Journal:
             checkpoint.due = self.imager.due(self.run.tasks, checkpoint.due.chosen)
             results = [(done[0].key, self.imager.result(result, alone))] if alone else ()
             self._write(checkpoint, changes, results)
+        if not self.session.saver.blocks and not self.session.at_exit:
+            self.session.flush()
         self.sound = True
+        return self.session.must_flush()
 
     def next_checkpoint(self, done: Sequence[Task], source: str) -> Checkpoint:
         run, last = self.run, self.checkpoint
@@ -126,7 +129,8 @@ class Journal:
 
     def _write(self, checkpoint: Checkpoint, changes: Changes | None, results: Any) -> None:
         if not (held := self.held):
-            return self.log.step(checkpoint, changes, results)
+            self.log.step(checkpoint, changes, results)
+            return
         with self.session.adding:
             self.write_held()
             checkpoint.parent = held.position
@@ -173,7 +177,7 @@ class Journal:
             self.log.note(DONE, task.key, [*self.imager.outcome(task), task.failure is not None])
         elif asked := questions_in(task.error):
             self.log.note(ASKED, task.key, self.imager.questions(asked, task.node.name))
-        elif not (isinstance(task.error, GraphBubbleUp) or is_invalid_resume(task.error)):
+        elif is_failure(task.error):
             self.failed(task, task.error, handled=False)
         return True
 
@@ -209,7 +213,7 @@ class Journal:
             self.session.flush()
 
     def finish(self, *, quiet: bool) -> None:
-        """Make the stored head equal the run's state. If `quiet`, nodes may still be changing it."""
+        """Make the stored head equal the run's state. If `quiet`, nodes may be changing it."""
         run, checkpoint = self.run, self.log.current
         if self.held and checkpoint:
             if run.tasks[0].after is not None:  # the input was good, and a router stopped the run
@@ -218,6 +222,8 @@ class Journal:
         elif not (self.sound and checkpoint):
             return
         elif not self.log.at_head:
+            if run.parent and not (run.tasks or self.log.written or run.graph.checkpointer):
+                return  # a subgraph that ran straight through: its parent has all that matters
             checkpoint.image = self.whole_image()
             checkpoint.due = self.imager.due(run.tasks, checkpoint.due.chosen)
             self.log.step(checkpoint, leaning_on=self._outer_log())

@@ -132,19 +132,23 @@ async def execute(run: Run, input: Any) -> None:
     run.tracer = hooks.active.attach(run)
     lender = run.lender
     lent = lender and lender.run.slots and lender.run.slots.give_up(lender)
+    if lender:
+        lender.running += (run,)
     try:
         work = _execute(run, input)
         await (run.tracer.around_run(run, input, work) if run.tracer else work)
     finally:
+        if lender:
+            lender.running = tuple(filter(run.__ne__, lender.running)) if lender.running[1:] else ()
         if lent and lender and run.slots and not lender.abandoned:
             await run.slots.take(lender)
 
 
 async def _execute(run: Run, input: Any) -> None:
     journal = run.journal = await _open(run, run.saver, input) if run.saver else None
-    run.supervised = bool(
-        journal or run.events or run.tracer or run.slots or run.trail or run.break_after
-    ) or bool(run.graph.step_timeout)
+    run.observed = bool(journal or run.events or run.trail or run.break_after)
+    if run.tracer or run.slots or run.graph.step_timeout or (run.events and run.events.of_nodes):
+        run.supervised = True
     try:
         if journal:
             from stepgraph.engine import resuming
@@ -152,8 +156,8 @@ async def _execute(run: Run, input: Any) -> None:
             resuming.begin(run, journal, input)
         else:
             opening.begin(run, input)
-        if run.events:
-            await run.events.begun()
+        if run.events and (waiting := run.events.begun()):
+            await waiting
         await run.steps()
     except BaseException as error:
         if journal:
@@ -203,7 +207,9 @@ def _conclude(run: Run) -> None:
         if run.parent:
             raise questions.raised_in(run.parent, run.interrupts)
         values = run.values_so_far()
-    elif output.checked:
-        output.check(project(values, output.keys))
+    own = project(values, output.keys)
+    if output.checked and run.interrupts is None:
+        output.check(own)
     keys = run.output_keys or output.keys
-    run.output = project(values, keys) if isinstance(keys, str) else project(values, keys) or None
+    shown = own if run.output_keys is None else project(values, keys)
+    run.output = shown if isinstance(keys, str) else shown or None

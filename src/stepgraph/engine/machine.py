@@ -4,31 +4,31 @@ A step runs the tasks that are due, each on the state as the step found it. If a
 finish, their writes make the next state and their routes make the next tasks. Otherwise the run
 halts, and the step is left as it was, to be taken up again.
 
-Only `_steps` and `Task.attempt` are on the path of every step. All else hides behind two tests:
-`check_at` for what may stop a run, and `supervised` for what watches it.
+Only `steps` and `Task.attempt` are on the path of every step. All else hides behind three tests:
+`check_at` for what may stop a run, `supervised` for what wraps its tasks, and `observed` for what
+is told of its steps.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from stepgraph._lazy import lazy
 from stepgraph.checkpoint.log import ids
 from stepgraph.constants import CONF
-from stepgraph.engine import configs, questions
-from stepgraph.engine.driver import Abandoned
-from stepgraph.engine.plan import Node, by_order
-from stepgraph.engine.supervision import run_tasks
+from stepgraph.engine import configs, limits, questions
+from stepgraph.engine.plan import Node, Plan, by_order
+from stepgraph.engine.supervision import report, run_tasks
 from stepgraph.engine.task import Task
 from stepgraph.engine.waiting import Waiting
 from stepgraph.errors import (
     GraphBubbleUp,
-    GraphDrained,
     GraphInterrupt,
-    GraphRecursionError,
     ParentCommand,
 )
 from stepgraph.runtime import RunControl
@@ -43,25 +43,37 @@ if TYPE_CHECKING:
     from stepgraph.engine.hooks import Tracer
     from stepgraph.engine.journal import Journal
     from stepgraph.engine.slots import Slots
-    from stepgraph.engine.state import Writes
+    from stepgraph.engine.state import State, Writes
     from stepgraph.engine.streams import Listener
     from stepgraph.schema.views import Keys, Values
     from stepgraph.store.base import BaseStore
     from stepgraph.types import Durability, Interrupt, Send
 
-_STEPS_BETWEEN_BREATHS = 128
-"""Nodes that never wait would otherwise keep an event loop from everything else."""
-_ALWAYS = -2
+_is_finished = attrgetter("finished")
 
 
-class Run:
-    # Set up before it starts, by `launch`. What a run does not use stays at these defaults.
-    parent: Task | None = None
-    """The task that called it, if it is a subgraph of the same thread."""
-    ordinal = 0
-    """How many graphs that task had called before it."""
+class _Lazily:
+    """Gives a class with slots the `__dict__` that its lazy attributes need."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Run(_Lazily):
+    graph: Graph
+    driver: Driver
+    config: configs.Config
+    plan: Plan = field(init=False)
+    state: State = field(init=False)
+    configurable: Mapping[str, Any] = field(init=False)
+    variables: Context = field(init=False)
+    """The caller's context variables. Each task gets a copy."""
+
+    # Set before it starts, by `launch`.
     lender: Task | None = None
-    """The task that called it, on any thread, and that gives up its slot meanwhile."""
+    """The task that called it, which gives up its slot meanwhile."""
+    parent: Task | None = None
+    """That task again, unless this run has a thread of its own."""
+    ordinal: int = 0
+    """How many graphs that task had called before it."""
     context: Any = None
     saver: BaseCheckpointSaver | None = None
     durability: Durability = "async"
@@ -79,50 +91,79 @@ class Run:
     output_keys: Keys | None = None
     break_before: Collection[str] = ()
     break_after: Collection[str] = ()
-    supervised = False
+    observed: bool = False
+    """Whether anything is told of each step."""
+    supervised: bool = False
+    """Whether anything wraps each task."""
 
     # What changes as it goes.
-    values: Values
-    tasks: list[Task]
-    step = 0
+    values: Values = field(init=False)
+    tasks: list[Task] = field(init=False)
+    step: int = 0
     """The number of the step that is about to run, or is running."""
-    last_step = 0
+    last_step: int = 0
     resumed_at: int | None = None
-    check_at = _ALWAYS
+    check_at: int = 0
     interrupts: tuple[Interrupt, ...] | None = None
     """The open questions once the run has paused. At a breakpoint there are none."""
     output: Any = None
 
-    def __init__(self, graph: Graph, driver: Driver, config: configs.Config) -> None:
-        self.graph = graph
-        self.plan = graph.plan
-        self.state = graph.plan.state
-        self.driver = driver
-        self.config = config
-        self.configurable: Mapping[str, Any] = config[CONF]
+    def __post_init__(self) -> None:
+        self.plan = plan = self.graph.plan
+        self.state = plan.state
+        self.configurable = self.config[CONF]
         self.variables = copy_context()
 
     async def steps(self) -> None:
         """Go on until nothing is due, the run pauses, or it raises."""
         while tasks := self.tasks:
-            if self.step >= self.check_at and await self._stops_before_step():
-                return None
-            task = tasks[0]
+            if self.step >= self.check_at:
+                if self.driver.is_async and limits.out_of_breath(self):
+                    await self.driver.sleep(0)
+                if limits.stops_before_step(self):
+                    self.interrupts = ()
+                    return None
+            task, before = tasks[0], self.values
             if len(tasks) > 1 or self.supervised or task.node.guarded or task.send:
                 await run_tasks(self, tasks)
-                if not all(task.finished for task in tasks):
+                if not all(map(_is_finished, tasks)):
                     return self._halt()
+                writes = self.apply(tasks)
             else:
-                await task.attempt(task.node.action)
-                if task.error:
-                    return self._halt()
-            before = self.values
-            writes = self.apply(tasks)
+                if not task.finished:
+                    await task.attempt(task.node.action)
+                    if self.observed:
+                        report(task)
+                    if task.error is not None:
+                        return self._halt()
+                self.values, writes = task.after or task.settle(), task
             self.tasks = self.schedule(tasks)
             self.step += 1
-            if self.supervised and await self._stops_after_step(tasks, writes, before):
-                return None
-        self._check_limit()
+            if self.observed:
+                if waiting := self._tell_of_step(tasks, writes, before):
+                    await waiting
+                if self.break_after and limits.any_of(tasks, self.break_after):
+                    self.interrupts = ()
+                    return None
+        limits.check_recursion(self)
+
+    def _tell_of_step(
+        self, done: list[Task], writes: Writes, before: Values
+    ) -> Awaitable[None] | None:
+        """Record and report a step. If that means waiting, give what to wait for."""
+        if self.trail:
+            self.trail.extend(done, writes, before, self.values)
+        if self.parent:
+            self.parent.progress()
+        if self.journal and self.journal.step(done, writes, before):
+            return self._commit_and_report(writes, before)
+        return self.events and self.events.step_ended(writes, before)
+
+    async def _commit_and_report(self, writes: Writes, before: Values) -> None:
+        assert self.journal
+        await self.journal.flush(self.driver)
+        if self.events and (waiting := self.events.step_ended(writes, before)):
+            await waiting
 
     def apply(self, tasks: Sequence[Task]) -> Writes:
         """Make the next state from the tasks' writes."""
@@ -131,7 +172,7 @@ class Run:
             return tasks[0]
         try:
             writes = self.state.combine(tasks)
-            after = self.state.apply(self.values, writes, self.supervised)
+            after = self.state.apply(self.values, writes, self.observed)
             if self.state.model:
                 self.state.validate(self.values, after, writes, tasks)
         except Exception as error:
@@ -150,19 +191,18 @@ class Run:
 
     def schedule(self, done: Sequence[Task]) -> list[Task]:
         """The tasks that follow, in the order that their writes will be reduced."""
+        task = done[0]
+        lone = task.next + task.node.successors
+        if len(lone) == len(done) == 1 and not (task.sends or self.plan.waits):
+            return [Task(self, lone[0])]
         nodes: list[Node] = []
         sends: list[Send] = []
         for task in done:
-            nodes += task.next or task.node.successors
-            if task.next:
-                nodes += task.node.successors
-            if task.sends:
-                sends += task.sends
+            nodes += task.next + task.node.successors
+            sends += task.sends
         if self.plan.waits:
             nodes = self.waiting.release(done, nodes, busy=bool(sends))
-        if len(nodes) == 1 and not sends:
-            return [Task(self, nodes[0])]
-        return self.tasks_for(nodes, sends)
+        return self.tasks_for(nodes, sends) if nodes or sends else []
 
     def tasks_for(self, nodes: Collection[Node], sends: Sequence[Send]) -> list[Task]:
         tasks = [Task(self, node) for node in sorted(set(nodes), key=by_order)]
@@ -172,66 +212,9 @@ class Run:
             tasks.append(task)
         return tasks
 
-    async def _stops_before_step(self) -> bool:
-        self._check_limit()
-        if (
-            self.break_before
-            and self.step != self.resumed_at
-            and _any_in(self.tasks, self.break_before)
-        ):
-            self.interrupts = ()
-            return True
-        if self.lender and self.cancelled:
-            raise Abandoned
-        if self.control and self.control.drain_requested and self._may_drain():
-            raise GraphDrained(self.control.drain_reason or "shutdown")
-        if managed := self.state.managed:
-            left = self.last_step - self.step
-            self.values = self.values | {name: value(left) for name, value in managed.items()}
-        if (
-            self.driver.is_async
-            and self.step % _STEPS_BETWEEN_BREATHS == _STEPS_BETWEEN_BREATHS - 1
-        ):
-            await self.driver.sleep(0)
-        if not (self.break_before or self.lender or self.control or managed):
-            breath = self.step + 1 | _STEPS_BETWEEN_BREATHS - 1
-            self.check_at = min(self.last_step + 1, breath)
-        return False
-
-    async def _stops_after_step(self, done: list[Task], writes: Writes, before: Values) -> bool:
-        if self.trail:
-            self.trail.extend(done, writes, before, self.values)
-        if journal := self.journal:
-            journal.step(done, writes, before)
-            if journal.session.must_flush():
-                await journal.flush(self.driver)
-        if self.events:
-            self.events.step_ended(writes, before)
-            await self.events.pace()
-        if self.parent:
-            self.parent.progress()
-        if self.break_after and _any_in(done, self.break_after):
-            self.interrupts = ()
-        return self.interrupts is not None
-
-    def _check_limit(self) -> None:
-        if self.step > self.last_step:
-            limit = self.config.get("recursion_limit", configs.RECURSION_LIMIT)
-            due = f", with '{self.tasks[0].node.name}' still to run" if self.tasks else ""
-            raise GraphRecursionError(
-                f"Recursion limit of {limit} reached without hitting a stop condition{due}. If "
-                "the graph is meant to take more steps, raise `recursion_limit` in its config."
-            )
-
-    def _may_drain(self) -> bool:
-        """A subgraph that is not saved as it goes must finish, or its steps would be run twice."""
-        if self.tasks[0].node is self.plan.start:
-            return False
-        return not self.parent or bool(self.journal and not self.journal.session.at_exit)
-
     def _halt(self) -> None:
         """A failure outranks a pause, and a pause outranks leaving for the parent."""
-        errors = [task.error for task in self.tasks if task.error]
+        errors = [task.error for task in self.tasks if task.error is not None]
         for error in errors:
             if not isinstance(error, GraphBubbleUp):
                 raise error
@@ -259,7 +242,7 @@ class Run:
         """The run's control, made now if the caller gave none."""
         if self.control is None:
             self.control = self.parent.run.shared_control() if self.parent else RunControl()
-            self.check_at = _ALWAYS
+            self.check_at = limits.EVERY_STEP
         return self.control
 
     @lazy
@@ -302,7 +285,3 @@ class Run:
 
 def stateful_ns(ns: Sequence[str]) -> tuple[str, ...]:
     return tuple(part.partition(":")[0] for part in ns)
-
-
-def _any_in(tasks: Sequence[Task], names: Collection[str]) -> bool:
-    return any(task.node.name in names for task in tasks)

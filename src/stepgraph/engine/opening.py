@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from stepgraph.engine import configs
+from stepgraph.engine.limits import count_from
 from stepgraph.engine.results import read_result, write_all
 from stepgraph.engine.task import Task
 from stepgraph.errors import EmptyInputError, InvalidUpdateError
@@ -21,16 +21,17 @@ def begin(run: Run, input: Any) -> None:
     if input is None:
         raise no_input()
     if not isinstance(input, Command):
-        return new_turn(run, input, after=-2)
-    if input.resumes:
+        new_turn(run, input, after=-2)
+    elif input.resumes:
         raise RuntimeError(
             "Cannot use Command(resume=...) without checkpointer: nothing remembers the question. "
             "Compile the graph with one, such as InMemorySaver()."
         )
-    run.tasks = []
-    run.state.seed(run.values)
-    count_from(run, -1)
-    obey(run, input)
+    else:
+        run.tasks = []
+        run.state.seed(run.values)
+        count_from(run, -1)
+        obey(run, input)
 
 
 def no_input() -> EmptyInputError:
@@ -42,17 +43,10 @@ def new_turn(run: Run, input: Any, *, after: int) -> None:
     start = Task(run, run.plan.start)
     run.plan.input.read(start, input)
     run.state.seed(run.values, start.merges or ())
+    start.finished = not start.node.routers
     run.tasks = [start]
     count_from(run, after)
     run.step += 1
-
-
-def count_from(run: Run, last: int) -> None:
-    limit = run.config.get("recursion_limit", configs.RECURSION_LIMIT)
-    if limit < 1:
-        raise ValueError("recursion_limit must be at least 1")
-    run.step = last + 1
-    run.last_step = run.step + limit + 1
 
 
 def give_again(task: Task, writes: Mapping[str, list[Any]]) -> None:

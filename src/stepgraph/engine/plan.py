@@ -5,11 +5,12 @@ Nodes point straight at their successors and routers, so a step never consults t
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from stepgraph import rules
 from stepgraph._lazy import lazy
@@ -29,13 +30,6 @@ if TYPE_CHECKING:
 
 
 class Node:
-    successors: tuple[Node, ...] = ()
-    """Where its static edges lead, END aside."""
-    routers: tuple[Router, ...] = ()
-    joins: tuple[Join, ...] = ()
-    """The joins that wait for it."""
-    handler: Node | None = None
-
     def __init__(
         self, name: str, order: int, spec: NodeSpec, view: View, policies: Policies
     ) -> None:
@@ -44,6 +38,12 @@ class Node:
         self.spec = spec
         self.view = view
         self.action = spec.action
+        self.successors: tuple[Node, ...] = ()
+        """Where its static edges lead, END aside."""
+        self.routers: tuple[Router, ...] = ()
+        self.joins: tuple[Join, ...] = ()
+        """The joins that wait for it."""
+        self.handler: Node | None = None
         self.policies = policies
         self.guarded = bool(policies.retry or policies.cache or policies.timeout)
         """Whether it runs under any policy, an error handler included."""
@@ -68,21 +68,26 @@ class Router:
     spec: BranchSpec
     action: Action
     view: View
-    snapshot: View | None
+    snapshot: Callable[[Any], Values | None]
     """Copies the fields of a view, to find out afterwards whether the router assigned to one."""
+    sees_all: bool
+    """Whether its view is a copy of the whole state, which can then serve as that snapshot."""
     routes: Mapping[Hashable, tuple[Node, ...]]
 
-    def refuse_write(self, node: str, fields: Values, view: Any) -> None:
+    def refuse_write(self, node: Node, fields: Values | None, view: Any) -> None:
         """Raise if `view` no longer has the `fields` that the router was given."""
-        assert self.snapshot
+        if fields is None:
+            return
         now = view if type(view) is dict else self.snapshot(view)
         try:
             if now == fields:
                 return
         except Exception:  # an array has no truth value, and is compared only if it was replaced
             pass
-        changed = (n for n in now | fields if now.get(n, MISSING) is not fields.get(n, MISSING))
-        raise rules.router_write(node, next(changed))
+        assert now is not None
+        for name in now | fields:
+            if now.get(name, MISSING) is not fields.get(name, MISSING):
+                raise rules.router_write(node.name, name)
 
 
 @dataclass(slots=True, eq=False)
@@ -113,6 +118,8 @@ class Plan:
         self.joins: dict[str, Join] = {}
         with suppress(*() if rules.COMPILE_CHECKS.get() else (KeyError,)):
             self._link()  # a graph that is loaded only to be checked may name missing nodes
+        self.trails: WeakKeyDictionary[State, Any] = WeakKeyDictionary()
+        """What it shares with each graph that has it as a node."""
         self.waits = bool(self.joins) or any(node.defer for node in spec.nodes.values())
         """Whether a node can be due and yet not run in the next step."""
 
@@ -171,13 +178,19 @@ class Plan:
         schema = spec.input_schema or source.spec.input_schema or self.spec.state_schema
         # A router that names no schema may read its node's keys and the state's.
         also = () if spec.input_schema else (self.spec.state_schema,)
-        snapshot: Any = None
-        if "router-write" in self.checks and fields_of(schema):
-            snapshot = dict.copy if is_dict_shaped(schema) else attributes
+        view = self.state.view(schema, *also)
+        watched = (
+            "router-write" in self.checks and bool(fields_of(schema)) and not self.state.is_root
+        )
+        snapshot = _nothing if not watched else dict.copy if is_dict_shaped(schema) else _fields
         routes = self.routes
         if spec.ends is not None and spec.mapped:
             routes = {END: (), **{choice: self.routes[to] for choice, to in spec.ends.items()}}
-        return Router(spec, spec.action, self.state.view(schema, *also), snapshot, routes)
+        return Router(spec, spec.action, view, snapshot, watched and view is dict.copy, routes)
+
+
+def _fields(instance: Any) -> Values:
+    return instance.__dict__.copy() if hasattr(instance, "__dict__") else attributes(instance)
 
 
 def _nothing(_: Any) -> None:

@@ -9,7 +9,8 @@ from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
 from stepgraph.engine.action import Action, NativeNode
-from stepgraph.errors import GraphBubbleUp, NodeError, is_invalid_resume
+from stepgraph.engine.crew import is_failure
+from stepgraph.errors import NodeError
 from stepgraph.types import RetryPolicy
 
 if TYPE_CHECKING:
@@ -54,11 +55,7 @@ async def _with_retries(task: Task) -> None:
 
 
 def _failure(task: Task) -> Exception | None:
-    """The task's error, unless it is a signal or the caller's mistake."""
-    error = task.error
-    if error is None or isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
-        return None
-    return error
+    return task.error if is_failure(task.error) else None
 
 
 def _policy_for(error: Exception, policies: Sequence[RetryPolicy]) -> RetryPolicy | None:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from stepgraph import rules
 from stepgraph.channels.base import MISSING
 from stepgraph.constants import START
+from stepgraph.engine.routes import go_to
 from stepgraph.engine.state import same
 from stepgraph.errors import InvalidUpdateError, ParentCommand
 from stepgraph.schema.fields import fields_of
-from stepgraph.schema.hints import describe
+from stepgraph.schema.hints import describe, is_model
 from stepgraph.schema.keys import Key
 from stepgraph.schema.views import update_in
 from stepgraph.types import Command, Overwrite, Send
@@ -32,7 +33,7 @@ def read_result(task: Task, result: Any) -> None:
     if isinstance(result, Command):
         _read_command(task, result)
     elif isinstance(result, Send):
-        task.go_to(result)
+        go_to(task, result)
     elif isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result):
         upward = [r for r in result if isinstance(r, Command) and r.graph == Command.PARENT]
         if upward:
@@ -63,7 +64,7 @@ def _read_command(task: Task, command: Command[Any]) -> None:
     elif command.update is not None:
         _read_update(task, command.update)
     if command.goto:
-        task.go_to(command.goto)
+        go_to(task, command.goto)
 
 
 def _for_parent(command: Command[Any]) -> Command[Any]:
@@ -77,7 +78,7 @@ def _read_update(task: Task, result: Any) -> None:
         raise _not_an_update(task, result)
     if result is task.input and task.send is None:
         update = _without_untouched(task, update)
-    elif type(result) is state.schema and state.model:
+    elif type(result) is state.schema and is_model(state.schema):
         task.prevalidated = True
         update = without_unset_reducers(result, update, state.keys)
     write_all(task, update)
@@ -121,7 +122,8 @@ def without_unset_reducers(
 
 def write_all(task: Task, update: Mapping[str, Any]) -> None:
     fitting, sets = task.run.state.fitting, task.sets
-    for name, value in update.items():
+    for name in update:
+        value = update[name]
         if name in fitting and type(value) in fitting[name]:
             sets[name] = value
         else:

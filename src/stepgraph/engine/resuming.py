@@ -10,6 +10,7 @@ from stepgraph.checkpoint.log.records import DONE, FAILED, INPUT, TRAIL, WAITING
 from stepgraph.constants import START
 from stepgraph.engine import opening, questions
 from stepgraph.engine.images import revive_error, thaw_outcome, thaw_sends, thaw_writes
+from stepgraph.engine.limits import count_from
 from stepgraph.engine.policies import hand_to_handler
 from stepgraph.engine.threads import Meta
 from stepgraph.errors import InvalidUpdateError
@@ -45,7 +46,7 @@ def _resume(run: Run, journal: Journal, command: Command[Any] | None) -> None:
     checkpoint = journal.log.current
     run.state.seed(run.values)
     run.tasks = tasks_of(run, checkpoint) if checkpoint else []
-    opening.count_from(run, checkpoint.number if checkpoint else -1)
+    count_from(run, checkpoint.number if checkpoint else -1)
     if command:
         if command.resumes:
             run.answers = _answers(run, checkpoint, command.resume)

@@ -43,7 +43,9 @@ class Writes:
         self.merges.setdefault(name, []).append(write)
 
     def written(self) -> set[str]:
-        return {*self.sets, *(self.merges or ()), *self.edited}
+        return (
+            {*self.sets, *self.merges, *self.edited} if self.merges else {*self.sets, *self.edited}
+        )
 
 
 def keys_of(schema: Any) -> dict[str, Key]:
@@ -61,12 +63,15 @@ class State:
         self.is_root = ROOT in keys
         self.wrap: Callable[[Any], Values] | None = _as_root if self.is_root else None
         """Makes an update of what a node returned, where that is not a dict of keys."""
-        self.model = as_model(schema)
+        self.model = as_model(schema) if "wrong-type" in checks else None
+        """Validates each write. If that is waived, values are kept as given, and parsed for nodes."""
         self.readable = [name for name, key in keys.items() if not key.managed]
         self.shown: Keys = ROOT if self.is_root else self.readable
         """What the graph's owner sees."""
         self.channels = {name: key.channel for name, key in keys.items() if key.channel}
         self.managed = {name: key.managed.value for name, key in keys.items() if key.managed}
+        self.is_plain = not (self.channels or self.model)
+        """Whether writing its plain keys is no more than setting them."""
         self.fitting: dict[str, set[type]] = {n: set() for n, key in keys.items() if key.plain}
         """For each plain key, the exact types that have already passed its check."""
         self._seeded = [key for key in keys.values() if key.reducer or key.field.varies]
@@ -82,9 +87,12 @@ class State:
         if self.is_root and not fields_of(schemas[0]):
             return lambda values: values.get(ROOT)
         if not is_dict_shaped(schemas[0]) or self.is_root:
-            return view_of(schemas[0], validated=schemas[0] is self.schema)
+            return view_of(schemas[0], validated=self.validates(schemas[0]))
         names = dict.fromkeys(name for schema in schemas for name in fields_of(schema))
         return dict.copy if len(names) == len(self.keys) and not self.channels else dict_view(names)
+
+    def validates(self, schema: Any) -> bool:
+        return self.model is not None and schema is self.schema
 
     def seed(self, values: Values, given: Collection[str] = ()) -> None:
         """Give keys their starting values. One that is `given` replaces its declared default."""
@@ -122,14 +130,16 @@ class State:
     ) -> None:
         """Hold `after` to the state's Pydantic model, and give it the validated values."""
         assert self.model
-        written = writes.merges or () if writes.prevalidated else writes.written()
-        changed = [n for n in written if n in after and not same(before.get(n, MISSING), after[n])]
+        changed = []
+        for name in writes.merges or () if writes.prevalidated else writes.written():
+            if name in after and not same(before.get(name, MISSING), after[name]):
+                changed.append(name)
         try:
             self.model.validate(after, changed, complete=False)
         except ValueError as error:
             from stepgraph.schema.models import first_mismatch
 
-            found = "wrong-type" in self.checks and first_mismatch(error)
+            found = first_mismatch(error)
             if not found or tasks[0].node.name == START:
                 raise
             writers = [t for t in tasks if t.written().intersection(found.path[:1])] or tasks

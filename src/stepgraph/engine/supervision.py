@@ -44,7 +44,14 @@ async def supervise(task: Task) -> None:
     finally:
         if run.slots:
             run.slots.give_up(task)
-    if run.journal and task.record(run.journal) and run.journal.session.must_flush():
+    if report(task) and run.journal and run.journal.session.must_flush():
         await run.journal.flush(task.driver)
+
+
+def report(task: Task) -> bool:
+    """Tell the journal and the streams how a task ended. Say whether there is a note to commit."""
+    run = task.run
+    noted = bool(run.journal and task.record(run.journal))
     if run.events:
         run.events.task_ended(task)
+    return noted

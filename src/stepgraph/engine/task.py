@@ -5,21 +5,22 @@ An attempt never raises. A failure, a pause or a command for the parent becomes 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from inspect import isawaitable
 from time import monotonic
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
-from stepgraph import rules
 from stepgraph._current import CURRENT_TASK
 from stepgraph._lazy import lazy
 from stepgraph.checkpoint.log import ids
-from stepgraph.constants import END, PREVIOUS
+from stepgraph.constants import PREVIOUS
 from stepgraph.engine import configs, questions
 from stepgraph.engine.crew import Job
 from stepgraph.engine.driver import Driver, within
+from stepgraph.engine.limits import EVERY_STEP
 from stepgraph.engine.results import read_result, write_all
+from stepgraph.engine.routes import follow
 from stepgraph.engine.state import Writes
 from stepgraph.engine.task_runtime import runtime_of
 from stepgraph.errors import GraphBubbleUp, NodeError, ParentCommand
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from stepgraph.engine.calls import Calls
     from stepgraph.engine.journal import Journal
     from stepgraph.engine.machine import Run
-    from stepgraph.engine.plan import Node, Router
+    from stepgraph.engine.plan import Node
     from stepgraph.runtime import Runtime
     from stepgraph.schema.views import Keys, Values
 
@@ -38,9 +39,9 @@ _set_current = CURRENT_TASK.set
 
 
 class Task(Writes, Job):
-    """Most of a task is never needed, so it starts as these class-level defaults."""
+    """What few steps read starts as a class-level default, which costs nothing to set up."""
 
-    send: Send | None = None
+    send: Send | None
     index: int | None = None
     """Its place among the step's `Send`s."""
     failure: NodeError | None = None
@@ -56,10 +57,10 @@ class Task(Writes, Job):
 
     # What an attempt leaves behind, besides its writes.
     input: Any = None
-    after: Values | None = None
+    after: Values | None
     """The state with only this task's writes, if its routers needed that."""
-    next: tuple[Node, ...] = ()
-    sends: Sequence[Send] = ()
+    next: tuple[Node, ...]
+    sends: Sequence[Send]
     chosen: tuple[int, int] | None = None
     """How many of `next` and of `sends` came from gotos. The rest came from routers."""
     shown: dict[str, Any] | None = None
@@ -69,13 +70,18 @@ class Task(Writes, Job):
     calls: Calls | None = None
     children = 0
     """How many graphs it has called."""
-    reaches_out = False
+    running: tuple[Run, ...] = ()
+    """Those that have not yet ended."""
+    reaches_out: bool
     """Whether it has left questions or calls, which must be seen to before it ends."""
 
     def __init__(self, run: Run, node: Node) -> None:
         self.run = run
         self.node = node
         self.sets = {}
+        self.send = self.merges = self.after = self.error = None
+        self.next = self.sends = ()
+        self.reaches_out = self.finished = False
 
     async def attempt(self, action: Action) -> None:
         run, node = self.run, self.node
@@ -96,16 +102,15 @@ class Task(Writes, Job):
             for router in node.routers:
                 after = self.after = self.after or self.settle()
                 view = router.view(after)
-                fields = router.snapshot and router.snapshot(view)
+                fields = after if router.sees_all else router.snapshot(view)
                 choice = context.run(router.action[driver], view)
                 if type(choice) is not str and _is_pending(choice):
                     choice = await within(context, choice)
-                if fields is not None:
-                    router.refuse_write(node.name, fields, view)
+                router.refuse_write(node, fields, view)
                 if type(choice) is str and choice in router.routes:
                     self.next += router.routes[choice]
                 else:
-                    self._follow(choice, router)
+                    follow(self, choice, router)
         except Exception as error:
             self.fail(error)
         except BaseException as error:
@@ -117,49 +122,13 @@ class Task(Writes, Job):
         """The state before the step, plus this task's writes."""
         run = self.run
         state = run.state
-        shared = self.merges and (run.supervised or self.node.guarded or len(run.tasks) > 1)
-        after = state.apply(run.values, self, bool(shared))
+        if not self.merges and state.is_plain:
+            return run.values | self.sets
+        shared = run.observed or self.node.guarded or len(run.tasks) > 1
+        after = state.apply(run.values, self, shared)
         if state.model:
             state.validate(run.values, after, self, (self,))
         return after
-
-    def go_to(self, targets: Any) -> None:
-        """Take the `goto` of a `Command`."""
-        node, plan = self.node, self.run.plan
-        for target in _each(targets):
-            name = target.node if isinstance(target, Send) else target
-            declared = node.spec.ends
-            self._follow(target, None)
-            if (
-                declared
-                and name not in declared
-                and name != END
-                and "undeclared-goto" in plan.checks
-            ):
-                raise rules.undeclared_goto(node.name, name, declared)
-        if (node.successors or node.joins) and "double-dispatch" in plan.checks:
-            target = node.successors[0] if node.successors else node.joins[0].target
-            raise rules.double_dispatch(node.name, target.name)
-        self.chosen = len(self.next), len(self.sends)
-
-    def _follow(self, choices: Any, router: Router | None) -> None:
-        plan = self.run.plan
-        routes = router.routes if router else plan.routes
-        sends = []
-        for choice in _each(choices):
-            if isinstance(choice, Send):
-                if choice.node in plan.nodes:
-                    sends.append(choice)
-                elif "dead-end" in plan.checks:
-                    raise rules.dead_end(self.node.name, choice.node, plan.nodes, how="sends to")
-            elif isinstance(choice, Hashable) and choice in routes:
-                self.next += routes[choice]
-            elif "dead-end" in plan.checks or (router and router.spec.mapped):
-                known = [name for name in routes if name != END]
-                how = "has a router that returns" if router else "goes to"
-                raise rules.dead_end(self.node.name, choice, known, how=how)
-        if sends:
-            self.sends = [*self.sends, *sends]
 
     def show_as(self, name: str, value: Any) -> None:
         self.shown = {**(self.shown or {}), name: value}
@@ -180,6 +149,14 @@ class Task(Writes, Job):
         if self.calls:
             self.calls.cancel()
         raise error
+
+    def abandon(self) -> None:
+        """A thread cannot be stopped, but the graphs that it is running can, at their next step."""
+        self.abandoned = True
+        for run in self.running:
+            run.check_at = EVERY_STEP
+            for task in getattr(run, "tasks", ()):
+                task.abandon()
 
     def reset(self) -> None:
         """Forget an attempt, in order to make another."""
@@ -316,7 +293,3 @@ class Task(Writes, Job):
 
 def _is_pending(result: Any) -> bool:
     return type(result) is CoroutineType or (hasattr(result, "__await__") and isawaitable(result))
-
-
-def _each(choices: Any) -> Sequence[Any]:
-    return choices if isinstance(choices, list | tuple) else (choices,)

@@ -61,7 +61,7 @@ class TaskFunction(Generic[P, T]):
 
     @lazy
     def _registered(self) -> None:
-        """A process that resumes a thread must know the class of a result before it has made one."""
+        """A process that resumes a thread must know a result's class before it has made one."""
         from stepgraph.checkpoint.codec import register_annotation
 
         register_annotation(self.node.action.returns())

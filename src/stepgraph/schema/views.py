@@ -22,7 +22,11 @@ Keys = str | Sequence[str]
 def project(values: Values, keys: Keys) -> Any:
     if isinstance(keys, str):
         return values.get(keys)
-    return {name: values[name] for name in keys if name in values}
+    shown = {}
+    for name in keys:
+        if name in values:
+            shown[name] = values[name]
+    return shown
 
 
 def as_model(schema: Any) -> Model | None:

@@ -34,6 +34,7 @@ _HOME = {
         "RedisDsn SnowflakeDsn WebsocketUrl",
         "pydantic_core": "MultiHostUrl Url",
         "langchain_core.documents": "Document",
+        "langchain_core.messages.base": "TextAccessor",
         "langchain_core.messages": "AIMessage AIMessageChunk BaseMessage BaseMessageChunk "
         "ChatMessage ChatMessageChunk FunctionMessage FunctionMessageChunk HumanMessage "
         "HumanMessageChunk RemoveMessage SystemMessage SystemMessageChunk ToolMessage "

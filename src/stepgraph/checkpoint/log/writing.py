@@ -54,18 +54,18 @@ class Log:
     def __init__(self, session: Session, ns: str, tip: Tip | None) -> None:
         self.session = session
         self.ns = ns
-        self._written = self.current = tip and _own_copy(tip.checkpoint)
+        self.written = self.current = tip and _own_copy(tip.checkpoint)
         self._last_row, self._weight, self._limit = tip[1:] if tip else (0, 0, 0)
         self._noting = Lock()
         self.children: dict[str, Log] = {}
         """The logs of the subgraphs that the current step has run, which a retry goes on with."""
 
     def tip(self) -> Tip | None:
-        return self._written and Tip(self._written, self._last_row, self._weight, self._limit)
+        return self.written and Tip(self.written, self._last_row, self._weight, self._limit)
 
     @property
     def at_head(self) -> bool:
-        return self.current is self._written
+        return self.current is self.written
 
     def step(
         self,
@@ -78,7 +78,7 @@ class Log:
 
         `changes`, if known, lead to its image from the current one.
         """
-        written, image = self._written, checkpoint.image
+        written, image = self.written, checkpoint.image
         own_seed = checkpoint.seed in (0, checkpoint.position)
         fields = [
             checkpoint.parent,
@@ -89,9 +89,9 @@ class Log:
             pack_due(checkpoint.due, image),
             results,
         ]
-        if leaning_on and leaning_on._written:
+        if leaning_on and leaning_on.written:
             with leaning_on._noting:
-                base, row = leaning_on._written.image, (leaning_on.ns, leaning_on._last_row)
+                base, row = leaning_on.written.image, (leaning_on.ns, leaning_on._last_row)
             record = [SNAPSHOT, against(base, image), *fields, row]
         elif written is None or (self._weight > self._limit and self._outweighs(image)):
             record = [SNAPSHOT, against({}, image), *fields, None]
@@ -105,7 +105,7 @@ class Log:
         checkpoint.seed = checkpoint.seed or checkpoint.position
         if record[0] == SNAPSHOT:
             self._weight = 0
-        self._written = self.current = checkpoint
+        self.written = self.current = checkpoint
         if notes := checkpoint.notes:
             checkpoint.notes = []
             for note in notes:

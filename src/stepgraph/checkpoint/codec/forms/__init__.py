@@ -38,6 +38,8 @@ def _library_freezer(cls: type) -> Freeze | None:
         from stepgraph.checkpoint.codec.forms import messages
 
         return messages.freezer_for(cls)
+    if standard.is_message_text(cls):
+        return standard.freeze_text
     if classes.derives(cls, "numpy", "ndarray", "generic"):
         from stepgraph.checkpoint.codec.forms import arrays
 

@@ -43,7 +43,16 @@ def _clock(cls: type) -> Thaw:
     return lambda tree, walk: cls(*walk.many(tree, 1)[:-1], fold=tree[-1])
 
 
-def _freeze_text(value: Any, walk: Freezer, depth: int) -> Tree:
+def _is_textual(cls: type) -> bool:
+    return cls in _TEXTUAL or is_message_text(cls)
+
+
+def is_message_text(cls: type) -> bool:
+    """Whether it is the class of `message.text`, which nodes often write to state."""
+    return cls.__name__ == "TextAccessor" and classes.is_built_in(cls)
+
+
+def freeze_text(value: Any, walk: Freezer, depth: int) -> Tree:
     return [tags.TEXT, type(value).__name__, str(value)]
 
 
@@ -68,7 +77,7 @@ FREEZERS: dict[type, Freeze] = {
     timedelta: _attributes(tags.TIMEDELTA, "days seconds microseconds"),
     timezone: lambda value, walk, depth: walk.many([tags.TIMEZONE], value.__getinitargs__(), depth),
     ZoneInfo: _freeze_zone,
-    **dict.fromkeys(_TEXTUAL, _freeze_text),
+    **dict.fromkeys(_TEXTUAL, freeze_text),
 }
 THAWERS: dict[int, Thaw] = {
     tags.BIG_INT: lambda tree, walk: int.from_bytes(tree[1], "big", signed=True),
@@ -79,9 +88,7 @@ THAWERS: dict[int, Thaw] = {
     tags.FRACTION: lambda tree, walk: Fraction(walk.one(tree[1]), index(walk.one(tree[2]))),
     tags.RANGE: _arguments(range),
     tags.UUID: lambda tree, walk: UUID(int=int.from_bytes(tree[1], "big")),
-    tags.TEXT: lambda tree, walk: classes.find(tree[1], _TEXTUAL.__contains__)(
-        str.__str__(tree[2])
-    ),
+    tags.TEXT: lambda tree, walk: classes.find(tree[1], _is_textual)(str.__str__(tree[2])),
     tags.PATTERN: lambda tree, walk: re.compile(tree[1], tree[2] & ~re.DEBUG.value),
     tags.DATE: _arguments(date),
     tags.TIME: _clock(time),
