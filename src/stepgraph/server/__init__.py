@@ -14,3 +14,11 @@ from importlib.util import find_spec
 
 if not all(map(find_spec, ("starlette", "uvicorn", "cronsim", "prometheus_client", "dotenv"))):
     raise ImportError("The server needs its extra: pip install 'stepgraph[server]'")
+
+# A label cannot hold a period, and in a listing "*" would match every user.
+_ESCAPES = str.maketrans({"%": "%25", ".": "%2E", "*": "%2A"})
+
+
+def user_namespace(identity: str) -> tuple[str, ...]:
+    """Where in the store a signed-in user's own items are."""
+    return ("users", identity.translate(_ESCAPES))

@@ -280,8 +280,7 @@ async def _check_against_thread(
         raise not_found("Thread")
     if thread:
         check_graph(thread, service.sharing_threads_with(served))
-        config = {"configurable": {"thread_id": thread_id, **(spec.checkpoint or {})}}
-        state = await service.reader(served).aget_state(config)
+        state = await service.state(served, thread_id, spec.checkpoint or {})
         held, found = state.values, state.created_at is not None
     if spec.checkpoint and not found:
         raise not_found("Checkpoint")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +15,7 @@ from stepgraph.server.calling import called
 from stepgraph.server.records import EVERYTHING, Scope, StoredUser
 from stepgraph.server.refusals import Refusal, logged
 
-_CREDENTIALS = {
+_CREDENTIALS: dict[str, Callable[[Request], Any]] = {
     "request": lambda request: request,
     "scope": lambda request: request.scope,
     "path": lambda request: request.scope["path"],

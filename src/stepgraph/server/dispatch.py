@@ -8,12 +8,11 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any, Protocol
 
-from stepgraph.errors import StorageError
 from stepgraph.server import wire
 from stepgraph.server.executor import Attempt, Executor, Offer
 from stepgraph.server.records import Run, runs
 from stepgraph.server.records.runs import Accepted, Application
-from stepgraph.server.refusals import logger
+from stepgraph.server.refusals import logged, logger
 
 _LAST_STEP_SECONDS = 3
 
@@ -145,8 +144,8 @@ class LocalDispatcher:
                     lane.attempt.cancel()
                 finished = await lane.attempt.execute()
                 again = finished is None or finished.more
-        except StorageError as error:
-            logger.warning("The runs of thread %s must wait: %s", thread_id, error)
+        except Exception as error:
+            logged(f"Dispatching on thread {thread_id}", error)
             self._wake_later(thread_id, 1)
         finally:
             self._slots.release()

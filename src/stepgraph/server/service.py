@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, closing
 from typing import Any
 
@@ -20,7 +20,9 @@ from stepgraph.server.executor import ROLLED_BACK, Executor
 from stepgraph.server.graphs import Served, load_graphs
 from stepgraph.server.metrics import Metrics
 from stepgraph.server.records import ASSISTANTS, Records, Run, runs, threads
+from stepgraph.server.refusals import not_found
 from stepgraph.store.base import BaseStore
+from stepgraph.types import StateSnapshot
 
 
 class Program:
@@ -99,6 +101,21 @@ class Service:
     def reader(self, served: Served) -> Any:
         """The graph, for reading its threads."""
         return served.on(self.records.saver(_read_only, served.serde))
+
+    async def state(
+        self, served: Served, thread_id: str, at: Mapping[str, str], subgraphs: bool = False
+    ) -> StateSnapshot:
+        """A thread's whole state. `at` may give a `checkpoint_id` and a `checkpoint_ns`."""
+        config = {"configurable": {"thread_id": thread_id, **at}}
+        try:
+            state: StateSnapshot = await self.reader(served).aget_state(config, subgraphs=subgraphs)
+        except ValueError:
+            if not at:
+                raise
+            raise not_found("Checkpoint") from None
+        if "checkpoint_id" in at and state.created_at is None:
+            raise not_found("Checkpoint")
+        return state
 
     async def start(self) -> None:
         await self.records.write(_register_assistants, list(self.graphs.values()))

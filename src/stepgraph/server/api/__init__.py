@@ -12,17 +12,17 @@ from stepgraph.server.api import assistants, crons, runs, state, store, system, 
 from stepgraph.server.api.routing import Endpoint, Identify, Operation
 from stepgraph.server.service import Service
 
-# A fixed path such as /runs/crons must come before one with an id in its place.
 OPERATIONS: list[Operation] = [
     operation
-    for module in (crons, runs, threads, state, assistants, store, system)
+    for module in (runs, crons, threads, state, assistants, store, system)
     for operation in module.route.operations
 ]
 
 
 def routes(service: Service, identify: Identify | None = None) -> list[Route]:
     by_path: dict[str, dict[str, Operation]] = {}
-    for operation in OPERATIONS:
+    # A fixed path such as /threads/search must come before one with an id in its place.
+    for operation in sorted(OPERATIONS, key=lambda each: each.path.count("{")):
         by_path.setdefault(operation.path, {})[operation.method] = operation
     identify = identify or service.access.identify
     return [Route(path, Endpoint(service, identify, methods)) for path, methods in by_path.items()]

@@ -120,7 +120,7 @@ def _payload(body: bodies.CronUpdate) -> Json:
     body.config.configurable = admission.free_configurable(body.config.configurable)
     given = msgspec.to_builtins(body)
     kept = given.keys() & bodies.RunSettings.__struct_fields__
-    return {name: given[name] for name in sorted(kept) if given[name] != {}}
+    return {name: given[name] for name in sorted(kept) if given[name] != {} or name == "input"}
 
 
 async def _prepare(call: Call, cron: Cron, body: bodies.CronUpdate) -> None:

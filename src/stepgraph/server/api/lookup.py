@@ -10,7 +10,6 @@ from stepgraph.server.graphs import Served
 from stepgraph.server.records import RUNS, THREADS, Run, Scope, Thread
 from stepgraph.server.records.tables import Reader
 from stepgraph.server.refusals import not_found
-from stepgraph.types import StateSnapshot
 
 
 async def find_thread(call: Call, action: str = "read", **value: Any) -> Thread:
@@ -45,14 +44,6 @@ async def find_run(call: Call, action: str = "read", /, **value: Any) -> Run:
 def graph_of(call: Call, thread: Thread) -> Served | None:
     """The graph whose state the thread holds, if it holds any."""
     return None if thread.graph_id is None else graph_named(call.service, thread.graph_id)
-
-
-async def state_of(
-    call: Call, served: Served, thread_id: str, subgraphs: bool = False, **address: Any
-) -> StateSnapshot:
-    config = {"configurable": {"thread_id": thread_id, **address}}
-    state: StateSnapshot = await call.service.reader(served).aget_state(config, subgraphs=subgraphs)
-    return state
 
 
 def _run_and_thread(db: Reader, run_id: str) -> tuple[Run | None, Thread | None]:

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from stepgraph.server import admission, bodies, wire
 from stepgraph.server.api.live import Live, frames
-from stepgraph.server.api.lookup import find_run, find_thread, graph_of, state_of
+from stepgraph.server.api.lookup import find_run, find_thread, graph_of
 from stepgraph.server.api.routing import Call, Router, json_response, no_content, selected
 from stepgraph.server.events import Audience, Event
 from stepgraph.server.executor import ROLLED_BACK
@@ -209,7 +209,7 @@ async def _recorded_result(call: Call, run: Run) -> bytes:
     if ended.result or run.spec.temporary or run.graph_id not in service.graphs:
         return (ended.result or "null").encode()
     served, config = service.graphs[run.graph_id], {"configurable": {"thread_id": run.thread_id}}
-    state = await state_of(call, served, run.thread_id)
+    state = await call.service.state(served, run.thread_id, {})
     if ended.attempt and (state.metadata or {}).get("run_id") != run.run_id:
         graph, of_run = service.reader(served), {"run_id": run.run_id}
         steps = [each async for each in graph.aget_state_history(config, filter=of_run, limit=1)]
@@ -269,7 +269,9 @@ async def _follow(
 async def _after_run(call: Call, run: Run, modes: Collection[str], event_id: str) -> list[Event]:
     events = []
     if "state_update" in modes and (served := graph_of(call, await find_thread(call))):
-        state = served.boundary(call.caller).view.state(await state_of(call, served, run.thread_id))
+        state = served.boundary(call.caller).view.state(
+            await call.service.state(served, run.thread_id, {})
+        )
         events.append(Event(event_id, "state_update", wire.encode({"state": state})))
     done = wire.encode({"status": "run_done", "run_id": run.run_id})
     return [*events, Event(event_id, "metadata", done)]

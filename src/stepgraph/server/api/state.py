@@ -12,14 +12,14 @@ from stepgraph._db import Transaction
 from stepgraph.errors import InvalidUpdateError, StorageError, ThreadConflictError
 from stepgraph.server import bodies
 from stepgraph.server.admission import address_in
-from stepgraph.server.api.lookup import find_thread, graph_of, state_of
+from stepgraph.server.api.lookup import find_thread, graph_of
 from stepgraph.server.api.routing import Call, Router, selected
 from stepgraph.server.boundary.reading import address
 from stepgraph.server.boundary.writing import Gate
 from stepgraph.server.graphs import Served
 from stepgraph.server.records import THREADS, Thread, threads
 from stepgraph.server.refusals import Refusal, invalid, logged, not_found
-from stepgraph.types import StateSnapshot, StateUpdate
+from stepgraph.types import StateUpdate
 
 route = Router()
 
@@ -69,10 +69,10 @@ async def search_history(call: Call, body: bodies.History) -> Any:
     view = _view_at(call, served, at)
     before = None
     if before_id := _checkpoint_id(body.before):
-        await _existing(call, served, thread, at | {"checkpoint_id": before_id})
+        await call.service.state(served, thread.thread_id, at | {"checkpoint_id": before_id})
         before = {"configurable": {"thread_id": thread.thread_id, "checkpoint_id": before_id}}
     elif at:
-        await _existing(call, served, thread, at)
+        await call.service.state(served, thread.thread_id, at)
     if at.get("checkpoint_ns") and body.metadata and view.labels(body.metadata) != body.metadata:
         raise invalid("metadata", "names a key of a subgraph's that cannot be read")
     config = {"configurable": {"thread_id": thread.thread_id, **at}}
@@ -94,7 +94,7 @@ async def apply_edits(call: Call, thread: Thread, steps: list[list[bodies.Edit]]
         )
     gate = served.boundary(call.caller).gate.at(at)
     if at:
-        await _existing(call, served, thread, at)
+        await call.service.state(served, thread.thread_id, at)
     updates = [[_update(gate, edit) for edit in edits] for edits in steps]
     guard = partial(_bind, thread_id=thread.thread_id, graph_id=served.name)
     graph = served.on(service.records.saver(guard, served.serde))
@@ -113,7 +113,7 @@ async def apply_edits(call: Call, thread: Thread, steps: list[list[bodies.Edit]]
             raise
         # A reducer, validator or router refused, in words that may quote private state.
         raise invalid("values", f"cannot be applied. Error id {logged('An edit', error)}") from None
-    state = await state_of(call, served, thread.thread_id)
+    state = await call.service.state(served, thread.thread_id, {})
     await service.records.write(_settle, thread.thread_id, "interrupted" if state.next else "idle")
     return made
 
@@ -142,22 +142,8 @@ async def _state(call: Call, at: Json, query: bodies.StateQuery) -> Json:
         if at:
             raise not_found("Checkpoint")
         return _selected(_EMPTY, query.select)
-    state = await _existing(call, served, thread, at, query.subgraphs)
+    state = await call.service.state(served, thread.thread_id, at, query.subgraphs)
     return _selected(_view_at(call, served, at).state(state), query.select)
-
-
-async def _existing(
-    call: Call, served: Served, thread: Thread, at: Json, subgraphs: bool = False
-) -> StateSnapshot:
-    try:
-        state = await state_of(call, served, thread.thread_id, subgraphs, **at)
-    except ValueError:
-        if not at:
-            raise
-        raise not_found("Checkpoint") from None
-    if "checkpoint_id" in at and state.created_at is None:
-        raise not_found("Checkpoint")
-    return state
 
 
 def _view_at(call: Call, served: Served, at: Json) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from stepgraph.server import bodies
+from stepgraph.server import bodies, user_namespace
 from stepgraph.server.api.routing import Call, Router, no_content
 from stepgraph.server.records import EVERYTHING
 from stepgraph.server.refusals import Refusal, invalid
@@ -17,14 +17,6 @@ from stepgraph.store.base import NOT_PROVIDED, Item
 route = Router()
 
 Namespace = tuple[str, ...]
-
-# A label cannot hold a period, and in a listing "*" would match every user.
-_ESCAPES = str.maketrans({"%": "%25", ".": "%2E", "*": "%2A"})
-
-
-def user_namespace(identity: str) -> Namespace:
-    """Where a user's own items are, for a node that wants to share them."""
-    return ("users", identity.translate(_ESCAPES))
 
 
 @route("PUT", "/store/items")

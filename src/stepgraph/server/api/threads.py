@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from stepgraph._db import Transaction
 from stepgraph.server import admission, bodies, wire
-from stepgraph.server.api.lookup import find_thread, graph_of, state_of, thread_within
+from stepgraph.server.api.lookup import find_thread, graph_of, thread_within
 from stepgraph.server.api.routing import Call, Router, no_content, selected
 from stepgraph.server.api.state import apply_edits
 from stepgraph.server.records import EVERYTHING, THREADS, Page, Thread, threads
@@ -138,7 +138,7 @@ async def _shown(call: Call, thread: Thread, with_state: bool = True) -> dict[st
     shown |= {"values": None, "interrupts": {}}
     if with_state and (served := call.service.graphs.get(thread.graph_id or "")):
         view = served.boundary(call.caller).view
-        state = await state_of(call, served, thread.thread_id)
+        state = await call.service.state(served, thread.thread_id, {})
         shown["values"] = view.values(state.values)
         shown["interrupts"] = {
             t.id: view.interrupts(t.interrupts) for t in state.tasks if t.interrupts

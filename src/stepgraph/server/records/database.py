@@ -15,7 +15,7 @@ from stepgraph._db import Database, Transaction, connect
 from stepgraph._db.sqlite import SqliteDatabase
 from stepgraph.checkpoint._sql import THREADS as LOGS
 from stepgraph.errors import StorageError
-from stepgraph.server.records.logs import GuardedSaver
+from stepgraph.server.records.logs import GuardedSaver, saver_kind
 from stepgraph.server.records.models import SCHEMA
 from stepgraph.server.records.tables import Where, contains
 from stepgraph.server.records.writer import Writer
@@ -38,6 +38,7 @@ class Records:
             reader = self.db if location == ":memory:" else SqliteDatabase(location)
             reader.extend(_add_json_contains)
             self.reader = reader
+        self._logs = saver_kind(self.reader)(self.reader)
         self._writer = Writer(self.db)
 
     async def read(self, query: Callable[..., T], *args: Any) -> T:
@@ -49,7 +50,7 @@ class Records:
         return self._writer.write(lambda tx: change(tx, *args))
 
     def saver(self, guard: Callable[[Transaction], object], serde: Any) -> GuardedSaver:
-        return GuardedSaver(self.reader, self._writer, guard, serde)
+        return GuardedSaver(self._logs, self._writer, guard, serde)
 
     def where(self, **equal: Any) -> Where:
         return Where(self.db.dialect, **equal)

@@ -17,21 +17,27 @@ from stepgraph.server.records.writer import Writer
 
 def log_in(tx: Transaction, serde: Any = None) -> SqlSaver:
     """A saver whose every call is part of `tx`."""
-    if isinstance(tx, SqliteDatabase):
-        return BaseSqliteSaver(_OpenTransaction(tx), serde=serde)
+    return saver_kind(tx)(_OpenTransaction(tx), serde=serde)
+
+
+def saver_kind(db: Database | Transaction) -> Callable[..., SqlSaver]:
+    if isinstance(db, SqliteDatabase):
+        return BaseSqliteSaver
     from stepgraph.checkpoint.postgres._saver import BasePostgresSaver
 
-    return BasePostgresSaver(_OpenTransaction(tx), serde=serde)
+    return BasePostgresSaver
 
 
 class GuardedSaver(SqlSaver):
     """Appends through the group commit, each time only if `guard` does not raise."""
 
     def __init__(
-        self, db: Database, writer: Writer, guard: Callable[[Transaction], object], serde: Any
+        self, plain: SqlSaver, writer: Writer, guard: Callable[[Transaction], object], serde: Any
     ) -> None:
-        super().__init__(db, serde=serde)
+        super().__init__(plain.conn, serde=serde)
         self._ready = True
+        # Shared, so that a read sees every step that a run here has streamed.
+        self.recent, self.unsaved = plain.recent, plain.unsaved
         self._writer = writer
         self._guard = guard
         self.wrote = False

@@ -1,0 +1,94 @@
+"""`stepgraph serve`, and its config file."""
+
+import json
+import os
+import sys
+
+import httpx
+import pytest
+from typer.testing import CliRunner
+
+from stepgraph.cli import build_app
+from stepgraph.loading import LoadError
+from stepgraph.server.config import Project
+from tests.server.helpers import SOURCE, sdk
+from tests.support.server import ServerProcess, eventually
+
+WRITTEN_FOR_LANGGRAPH = """
+import os
+from typing import TypedDict
+from langgraph.graph import START, StateGraph
+
+class State(TypedDict):
+    said: str
+
+def speak(state):
+    return {"said": os.environ.get("WORD", "one")}
+
+graph = StateGraph(State).add_node(speak).add_edge(START, "speak").compile()
+"""
+GRAPHS = {"graphs": {"g": "./app.py:graph"}}
+
+
+def test_a_langgraph_project_is_served_as_it_is(tmp_path):
+    (tmp_path / "app.py").write_text(WRITTEN_FOR_LANGGRAPH)
+    (tmp_path / ".env").write_text("\ufeffWORD=from-env\r\n")
+    settings = GRAPHS | {"dependencies": ["."], "env": ".env", "python_version": "3.11"}
+    (tmp_path / "langgraph.json").write_text(json.dumps(settings), encoding="utf-8-sig")
+    arguments = ["--config", "../langgraph.json"]
+    with ServerProcess(tmp_path / "away", None, None, arguments) as server, sdk(server) as client:
+        assert client.runs.wait(None, "g", input={}) == {"said": "from-env"}
+        assert "python_version" in server.log
+    assert (tmp_path / ".stepgraph" / "server.db").exists()
+
+
+def test_reload_serves_the_edited_file(tmp_path):
+    source = tmp_path / "app.py"
+    source.write_text(WRITTEN_FOR_LANGGRAPH)
+    with ServerProcess(tmp_path, None, None, ["app.py", "--reload"]) as server:
+        try:
+            source.write_text(WRITTEN_FOR_LANGGRAPH.replace('"one"', '"another"'))
+            eventually(lambda: server.log.count("Serving") > 1 or source.touch())
+            url = eventually(lambda: server.log.rpartition(" at ")[2].split()[0])
+            body = {"assistant_id": "app", "input": {}}
+            assert httpx.post(f"{url}/runs/wait", json=body).json() == {"said": "another"}
+        finally:
+            server.terminate()
+            server.process.wait(60)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (json.dumps(GRAPHS | {"webhooks": {}}), "does not support 'webhooks'"),
+        (json.dumps(GRAPHS | {"http": {"app": "x"}}), "does not support 'http.app'"),
+        (json.dumps(GRAPHS | {"contxt": "x"}), "did you mean 'context'"),
+        ('{"graphs": {"g": {"path": "x", "nodes": []}}}', "'graphs.g.nodes'"),
+        (json.dumps(GRAPHS | {"limits": {"running": 0}}), "limits.running"),
+        ('{"graphs": {"g": "a", "g": "b"}}', "'g' appears twice"),
+        ('{"graphs": {},\n}', "line 2"),
+        ("{}", "graphs"),
+    ],
+)
+def test_a_fault_in_the_config_is_named(tmp_path, text, words):
+    (path := tmp_path / "langgraph.json").write_text(text)
+    with pytest.raises(LoadError, match=words):
+        Project.read(path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "There is no langgraph.json"),
+        ([f"{SOURCE}:steps", "--host", "0.0.0.0"], "no auth is configured"),
+        ([f"{SOURCE}:stesp"], "did you mean 'steps'"),
+        (["a.py", "--config", "b.json"], "not both"),
+    ],
+)
+def test_the_command_says_why_it_will_not_start(tmp_path, monkeypatch, arguments, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    result = CliRunner().invoke(build_app(), ["serve", *arguments])
+    assert result.exit_code == 2
+    assert words in result.output
