@@ -18,6 +18,7 @@ class _Item(Job):
 
     def __init__(self, input: Any, config: Any) -> None:
         self.input, self.config, self.variables = input, config, copy_context()
+        self.error, self.finished = None, False
 
 
 async def gather(

@@ -217,24 +217,24 @@ def start_call(task: Task, node: Node, arguments: Arguments) -> Any:
 
 
 async def run_branches(
-    task: Task, branches: Mapping[str, Callable[[Task], Awaitable[T]]]
+    task: Task, branches: Mapping[str, Callable[[Task], Awaitable[T]]], driver: Driver, keep: bool
 ) -> list[T]:
     """For a native node: run `branches` side by side, and give their results in order.
 
     Each is given a task of its own, so its questions and subgraphs are its own. If one pauses or
-    fails, the others' results are stored, and they do not run again.
+    fails, and `keep` is set, the others' results are stored, and they do not run again.
     """
     if len(branches) == 1:
         return [await branch(task) for branch in branches.values()]
-    journal = task.run.journal
-    calls = [Call(task, task.node, key, None, task.driver) for key in branches]
+    journal = task.run.journal if keep else None
+    calls = [Call(task, task.node, key, None, driver) for key in branches]
     for call, branch in zip(calls, branches.values(), strict=True):
         call.input, call.callbacks = branch, task.callbacks
         if journal and (value := journal.recorded(str(call.key))) is not MISSING:
             call.restore([value])
     pending = [call for call in calls if not call.restored]
     limit = task.run.slots.size if task.run.slots else MOST_THREADS
-    await Crew(task.driver, pending, _run_branch, limit).run()
+    await Crew(driver, pending, _run_branch, limit).run()
     errors = [call.error for call in pending if call.error]
     if not errors:
         return [call.value for call in calls]

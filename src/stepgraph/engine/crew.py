@@ -31,8 +31,8 @@ def is_failure(error: BaseException | None) -> bool:
 class Job:
     """What a crew needs to know of a task."""
 
-    error: Exception | None = None
-    finished = False
+    error: Exception | None
+    finished: bool
     abandoned = False
     """Whether nobody is waiting for it any longer."""
 

@@ -167,9 +167,8 @@ class _Edit:
         """With `carry`, the same tasks are due, and go on with their answers and subgraphs."""
         run, journal = self.run, self.journal
         run.step += 1
-        checkpoint = journal.next_checkpoint(edits, "update")
+        checkpoint = journal.next_checkpoint(edits, "update", run.tasks)
         checkpoint.image = journal.whole_image()
-        checkpoint.due = journal.imager.due(run.tasks, checkpoint.due.chosen)
         if carry:
             checkpoint.seed, checkpoint.notes = last.seed, list(last.notes)
         open_keys: dict[str, list[TaskKey]] = {}

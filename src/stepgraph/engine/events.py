@@ -30,6 +30,7 @@ _BACKLOG = 1024
 class Events:
     def __init__(self, run: Run, listeners: Sequence[Listener]) -> None:
         self.run = run
+        self.ns = run.ns
         self.listeners = listeners
         self.modes = frozenset().union(*(listener.modes for listener in listeners))
         self.of_values = [(one, self._keys(one)) for one in listeners if "values" in one.modes]
@@ -62,7 +63,7 @@ class Events:
     def emit(self, mode: str, data: Any) -> None:
         for listener in self.listeners:
             if mode in listener.modes:
-                listener.put(self.run.ns, mode, data)
+                listener.put(self.ns, mode, data)
 
     def _pace(self) -> Awaitable[None] | None:
         """Between steps: hand over this run's events, and do not outrun an outer reader."""
@@ -109,7 +110,7 @@ class Events:
         self._debug("tasks", "task", self.run.step, payload)
 
     def task_ended(self, task: Task) -> None:
-        if task.node.name == START:
+        if task.key == START:
             return
         if task.error is None:
             self._update(task)
@@ -138,7 +139,7 @@ class Events:
         asked = [questions for task in run.tasks if (questions := questions_in(task.error))]
         for questions in asked or ([] if run.parent else [()]):
             for listener, _ in self.of_updates:
-                listener.put(run.ns, "updates", {INTERRUPT: questions})
+                listener.put(self.ns, "updates", {INTERRUPT: questions})
             if questions:
                 self._values(None, questions)
         finished = [task for task in run.tasks if task.finished]
@@ -150,7 +151,7 @@ class Events:
             event = {task.node.name: task.update(keys, limited=listener.keys is not None)}
             if task.restored:
                 event["__metadata__"] = {"cached": True}
-            listener.put(self.run.ns, "updates", event)
+            listener.put(self.ns, "updates", event)
 
     def _values(
         self,
@@ -167,7 +168,7 @@ class Events:
                 data = project(values, keys)
                 if listener.typed and run.output_keys is None:
                     data = typed(run.plan.output.schema, run.state, data)
-                listener.put(run.ns, "values", data, questions)
+                listener.put(self.ns, "values", data, questions)
 
     def _checkpoint(self, at: Checkpoint | None = None, values: Values | None = None) -> None:
         run = self.run
@@ -185,11 +186,11 @@ class Events:
             if listener.typed and "values" in payload:
                 data = payload | {"values": typed(run.state.schema, run.state, payload["values"])}
             if mode in listener.modes:
-                listener.put(run.ns, mode, data)
+                listener.put(self.ns, mode, data)
             if "debug" in listener.modes:
                 now = datetime.now(UTC).isoformat()
                 event = {"step": step, "timestamp": now, "type": kind, "payload": data}
-                listener.put(run.ns, "debug", event)
+                listener.put(self.ns, "debug", event)
 
 
 def as_result(writes: Mapping[str, Sequence[Any]], keys: Keys) -> Any:

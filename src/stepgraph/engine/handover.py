@@ -46,7 +46,7 @@ class Trail:
             reduced = [name for name in names if not (inner[name].plain or outer.keys[name].plain)]
             sharing = run.plan.trails[outer] = dict.fromkeys(names), reduced
         self.shared, self.reduced = sharing
-        """The keys to hand over, and those of them whose writes are wanted, not their last value."""
+        """The keys to hand over, and those whose writes are wanted rather than their last value."""
         self.writes: dict[str, list[Any]] = {}
         self._copies: Values = {}
         """Containers as the last step left them, which tell what a node then did in place."""

@@ -68,7 +68,7 @@ class Imager:
         changes: Changes = {}
         result: dict[str, Any] = dict.fromkeys(writes.sets)
         whole = [*writes.sets, *writes.edited]
-        for name, batch in (writes.merges or {}).items():
+        for name, batch in writes.merges.items() if writes.merges else ():
             if tail := self._appended(name, image, before, after, writes):
                 items = self.freeze(tail, name, node)[1:]
                 image[name] = image[name] + items
@@ -77,9 +77,9 @@ class Imager:
                 result[name] = batch
                 if name in self.stored:
                     whole.append(name)
-        whole += (
-            n for n in self.of_channels if after.get(n, MISSING) is not before.get(n, MISSING)
-        )
+        for name in self.of_channels:
+            if after.get(name, MISSING) is not before.get(name, MISSING):
+                whole.append(name)
         for name in whole:
             if name in after:
                 tree = self.freeze(after[name], name, node)
@@ -130,8 +130,12 @@ class Imager:
         ]
 
     def due(self, tasks: Sequence[Task], chosen: Sequence[str | int] = ()) -> Due:
-        nodes = [task.node.name for task in tasks if task.send is None]
-        sends = [self._send(task.send, None) for task in tasks[len(nodes) :] if task.send]
+        nodes, sends = [], []
+        for task in tasks:
+            if task.send:
+                sends.append(self._send(task.send, None))
+            else:
+                nodes.append(task.node.name)
         return Due(nodes, sends, chosen)
 
     def _send(self, send: Send, node: str | None) -> tuple[str, Tree, Tree]:

@@ -1,4 +1,4 @@
-"""Telling from its bytecode that a function returns at once.
+"""Telling from its bytecode that a function returns at once, or changes nothing.
 
 A sync function must not block an event loop, so it is sent to a thread, which costs fifty times
 what a typical router does. One that has no loop and calls nothing but a few builtins can stay.
@@ -20,11 +20,21 @@ _MAY_WAIT = (
     "JUMP_BACKWARD", "POP_JUMP_BACKWARD", "FOR_ITER", "GET_ITER", "GET_AWAITABLE", "GET_AITER",
     "BEFORE_", "LOAD_SPECIAL", "IMPORT_", "MAKE_FUNCTION", "LIST_EXTEND", "UNPACK_",
 )  # fmt: skip
+_MAY_WRITE = {
+    code for name, code in dis.opmap.items() if name.startswith(("CALL", "STORE_", "DELETE_"))
+}
+
+
+def only_reads(function: Any) -> bool:
+    """Whether it neither assigns nor calls."""
+    return type(function) is FunctionType and _MAY_WRITE.isdisjoint(function.__code__.co_code[::2])
 
 
 def is_instant(function: Any) -> bool:
     if type(function) is not FunctionType:
         return False
+    if hasattr(function, "is_instant"):  # one of our own, which vouches for itself
+        return True
     code = function.__code__
     steps = list(dis.get_instructions(code))
     if any(step.opname.startswith(_MAY_WAIT) for step in steps):

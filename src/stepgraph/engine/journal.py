@@ -44,11 +44,6 @@ if TYPE_CHECKING:
 
 
 class Journal:
-    held: Checkpoint | None = None
-    """A turn's first checkpoint. It is written with the second, once the input has proved good."""
-    sound = False
-    """Whether the run's values are those of the current checkpoint, in-place edits aside."""
-
     def __init__(self, run: Run, log: Log, labels: dict[str, Any]) -> None:
         self.run = run
         self.log = log
@@ -57,6 +52,10 @@ class Journal:
         self.labels = labels
         outer = run.parent.run if run.parent else None
         self.describe(configs.checkpoint_map(outer), run.origin if outer else None)
+        self.held: Checkpoint | None = None
+        """A turn's first checkpoint. It is written with the second, if the input proves good."""
+        self.sound = False
+        """Whether the run's values are those of the current checkpoint, in-place edits aside."""
         self.resumed = False
         self._recorded: dict[str, Tree] = {}
         """The current step's answers by question, and its calls' results by key."""
@@ -100,10 +99,10 @@ class Journal:
         """Record the checkpoint that the run has just reached. Say whether to `flush` now."""
         last = self.checkpoint
         self.sound = self.resumed = False
-        self._recorded = {}
-        self.log.children.clear()
-        checkpoint = self.next_checkpoint(done, "loop")
-        if self.session.at_exit:
+        self._recorded, self.log.children = {}, {}
+        at_exit = self.session.at_exit
+        checkpoint = self.next_checkpoint(done, "loop", () if at_exit else self.run.tasks)
+        if at_exit:
             # Only its identity for now: it is filled in if it turns out to be the last.
             checkpoint.position = checkpoint.seed = self.session.position()
             checkpoint.parent = last.position if self.log.at_head else last.parent
@@ -113,24 +112,29 @@ class Journal:
             checkpoint.image = image = last.image.copy()
             changes, result = self.imager.advance(image, before, self.run.values, writes, alone)
             self._keep_extras(image, changes)
-            checkpoint.due = self.imager.due(self.run.tasks, checkpoint.due.chosen)
-            results = [(done[0].key, self.imager.result(result, alone))] if alone else ()
-            self._write(checkpoint, changes, results)
-        if not self.session.saver.blocks and not self.session.at_exit:
-            self.session.flush()
+            results = (
+                [(done[0].key, self.imager.result(result, alone) if writes.merges else result)]
+                if alone
+                else ()
+            )
+            if self.held:
+                self._write_turn(self.held, checkpoint, changes, results)
+            else:
+                self.log.step(checkpoint, changes, results)
         self.sound = True
         return self.session.must_flush()
 
-    def next_checkpoint(self, done: Sequence[Task], source: str) -> Checkpoint:
+    def next_checkpoint(
+        self, done: Sequence[Task], source: str, tasks: Sequence[Task]
+    ) -> Checkpoint:
         run, last = self.run, self.checkpoint
         by = [done[0].node.name] if len(done) == 1 else list({t.node.name: 0 for t in done})
-        due = Due((), (), _chosen(done))
+        due = self.imager.due(tasks, _chosen(done))
         return Checkpoint(last.ns, 0, last.position, run.step - 1, source, 0, by, due, last.image)
 
-    def _write(self, checkpoint: Checkpoint, changes: Changes | None, results: Any) -> None:
-        if not (held := self.held):
-            self.log.step(checkpoint, changes, results)
-            return
+    def _write_turn(
+        self, held: Checkpoint, checkpoint: Checkpoint, changes: Changes, results: Any
+    ) -> None:
         with self.session.adding:
             self.write_held()
             checkpoint.parent = held.position

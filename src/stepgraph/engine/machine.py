@@ -122,30 +122,39 @@ class Run(_Lazily):
                     await self.driver.sleep(0)
                 if limits.stops_before_step(self):
                     self.interrupts = ()
-                    return None
+                    return
             task, before = tasks[0], self.values
-            if len(tasks) > 1 or self.supervised or task.node.guarded or task.send:
+            node = task.node
+            if len(tasks) > 1 or self.supervised or node.guarded or task.send:
                 await run_tasks(self, tasks)
                 if not all(map(_is_finished, tasks)):
-                    return self._halt()
+                    break
                 writes = self.apply(tasks)
+                self.tasks = self.schedule(tasks)
             else:
                 if not task.finished:
-                    await task.attempt(task.node.action)
+                    await task.attempt(node.action)
                     if self.observed:
                         report(task)
                     if task.error is not None:
-                        return self._halt()
+                        break
                 self.values, writes = task.after or task.settle(), task
-            self.tasks = self.schedule(tasks)
+                following = task.next + node.successors
+                if len(following) == 1 and not (task.sends or self.plan.waits):
+                    self.tasks = [Task(self, following[0])]
+                else:
+                    self.tasks = self.schedule(tasks)
             self.step += 1
             if self.observed:
                 if waiting := self._tell_of_step(tasks, writes, before):
                     await waiting
                 if self.break_after and limits.any_of(tasks, self.break_after):
                     self.interrupts = ()
-                    return None
-        limits.check_recursion(self)
+                    return
+        if tasks:
+            self._halt()
+        else:
+            limits.check_recursion(self)
 
     def _tell_of_step(
         self, done: list[Task], writes: Writes, before: Values
@@ -191,10 +200,6 @@ class Run(_Lazily):
 
     def schedule(self, done: Sequence[Task]) -> list[Task]:
         """The tasks that follow, in the order that their writes will be reduced."""
-        task = done[0]
-        lone = task.next + task.node.successors
-        if len(lone) == len(done) == 1 and not (task.sends or self.plan.waits):
-            return [Task(self, lone[0])]
         nodes: list[Node] = []
         sends: list[Send] = []
         for task in done:
@@ -205,10 +210,11 @@ class Run(_Lazily):
         return self.tasks_for(nodes, sends) if nodes or sends else []
 
     def tasks_for(self, nodes: Collection[Node], sends: Sequence[Send]) -> list[Task]:
-        tasks = [Task(self, node) for node in sorted(set(nodes), key=by_order)]
+        ordered = sorted(set(nodes), key=by_order) if len(nodes) > 1 else nodes
+        tasks = [Task(self, node) for node in ordered]
         for index, send in enumerate(sends):
             task = Task(self, self.plan.nodes[send.node])
-            task.send, task.index = send, index
+            task.send, task.key = send, index
             tasks.append(task)
         return tasks
 

@@ -19,6 +19,7 @@ from stepgraph.constants import END, START
 from stepgraph.engine.action import Action
 from stepgraph.engine.boundary import Input, Output
 from stepgraph.engine.driver import sync_timeout_error
+from stepgraph.engine.instant import only_reads
 from stepgraph.engine.spec import BranchSpec, GraphSpec, NodeSpec, Policies
 from stepgraph.engine.state import State
 from stepgraph.schema.context import ContextSchema
@@ -68,23 +69,21 @@ class Router:
     spec: BranchSpec
     action: Action
     view: View
-    snapshot: Callable[[Any], Values | None]
+    snapshot: Callable[[Any], Values] | None
     """Copies the fields of a view, to find out afterwards whether the router assigned to one."""
     sees_all: bool
     """Whether its view is a copy of the whole state, which can then serve as that snapshot."""
     routes: Mapping[Hashable, tuple[Node, ...]]
 
-    def refuse_write(self, node: Node, fields: Values | None, view: Any) -> None:
+    def refuse_write(self, node: Node, fields: Values, view: Any) -> None:
         """Raise if `view` no longer has the `fields` that the router was given."""
-        if fields is None:
-            return
+        assert self.snapshot
         now = view if type(view) is dict else self.snapshot(view)
         try:
             if now == fields:
                 return
         except Exception:  # an array has no truth value, and is compared only if it was replaced
             pass
-        assert now is not None
         for name in now | fields:
             if now.get(name, MISSING) is not fields.get(name, MISSING):
                 raise rules.router_write(node.name, name)
@@ -179,14 +178,14 @@ class Plan:
         # A router that names no schema may read its node's keys and the state's.
         also = () if spec.input_schema else (self.spec.state_schema,)
         view = self.state.view(schema, *also)
-        watched = (
-            "router-write" in self.checks and bool(fields_of(schema)) and not self.state.is_root
-        )
-        snapshot = _nothing if not watched else dict.copy if is_dict_shaped(schema) else _fields
+        snapshot: Any = None
+        has_keys = fields_of(schema) and not self.state.is_root
+        if "router-write" in self.checks and has_keys and not only_reads(spec.action.target):
+            snapshot = dict.copy if is_dict_shaped(schema) else _fields
         routes = self.routes
         if spec.ends is not None and spec.mapped:
             routes = {END: (), **{choice: self.routes[to] for choice, to in spec.ends.items()}}
-        return Router(spec, spec.action, view, snapshot, watched and view is dict.copy, routes)
+        return Router(spec, spec.action, view, snapshot, view is dict.copy, routes)
 
 
 def _fields(instance: Any) -> Values:

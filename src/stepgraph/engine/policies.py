@@ -30,7 +30,6 @@ async def attempt_under_policies(task: Task) -> None:
 def hand_to_handler(task: Task, error: BaseException) -> None:
     """The handler takes the failed node's place in the step, without its edges."""
     assert task.node.handler
-    task.key = task.key  # fixed before its node changes
     task.reset()
     task.tries, task.first_tried = 1, None
     task.failure = NodeError(task.node.name, error)

@@ -30,7 +30,7 @@ class Writes:
 
     sets: Values
     """New values for plain keys."""
-    merges: dict[str, list[Any]] | None = None
+    merges: dict[str, list[Any]] | None
     """Writes, in order, for keys with a reducer or a channel."""
     edited: frozenset[str] = frozenset()
     """Reducer keys that were handed back, and so may have been changed in place."""
@@ -64,7 +64,7 @@ class State:
         self.wrap: Callable[[Any], Values] | None = _as_root if self.is_root else None
         """Makes an update of what a node returned, where that is not a dict of keys."""
         self.model = as_model(schema) if "wrong-type" in checks else None
-        """Validates each write. If that is waived, values are kept as given, and parsed for nodes."""
+        """Validates each write. If that is waived, values stay as given, and nodes parse them."""
         self.readable = [name for name, key in keys.items() if not key.managed]
         self.shown: Keys = ROOT if self.is_root else self.readable
         """What the graph's owner sees."""

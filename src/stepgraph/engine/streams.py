@@ -27,12 +27,6 @@ _DELIVER = object()
 
 
 class Listener:
-    signal: Signal | None = None
-    """Set while the machine is waiting for tasks, which may add events from other threads."""
-    keys: Keys | None = None
-    """All that this reader may see of any graph's state, if that is limited."""
-    closed = False
-
     def __init__(
         self,
         modes: str | Sequence[str],
@@ -53,6 +47,11 @@ class Listener:
         """Whether a node may add events while it runs, and so must not run on this thread."""
         self.queue: deque[Any] = deque()
         self.thread = get_ident()
+        self.signal: Signal | None = None
+        """Set while the machine is waiting for tasks, which may add events from other threads."""
+        self.keys: Keys | None = None
+        """All that this reader may see of any graph's state, if that is limited."""
+        self.closed = False
 
     def put(
         self, ns: tuple[str, ...], mode: str, data: Any, interrupts: tuple[Interrupt, ...] = ()

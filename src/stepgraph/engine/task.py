@@ -39,11 +39,11 @@ _set_current = CURRENT_TASK.set
 
 
 class Task(Writes, Job):
-    """What few steps read starts as a class-level default, which costs nothing to set up."""
+    """What few steps read has a class-level default, which is free to set up but slow to read."""
 
     send: Send | None
-    index: int | None = None
-    """Its place among the step's `Send`s."""
+    key: str | int
+    """Names it within its step: its node's name, or its place among the `Send`s."""
     failure: NodeError | None = None
     """The error that it is handling, once its node has given way to an error handler."""
     tries = 1
@@ -56,7 +56,7 @@ class Task(Writes, Job):
     """Set by a tracer, for what the node runs."""
 
     # What an attempt leaves behind, besides its writes.
-    input: Any = None
+    input: Any
     after: Values | None
     """The state with only this task's writes, if its routers needed that."""
     next: tuple[Node, ...]
@@ -78,8 +78,9 @@ class Task(Writes, Job):
     def __init__(self, run: Run, node: Node) -> None:
         self.run = run
         self.node = node
+        self.key = node.name
         self.sets = {}
-        self.send = self.merges = self.after = self.error = None
+        self.input = self.send = self.merges = self.after = self.error = None
         self.next = self.sends = ()
         self.reaches_out = self.finished = False
 
@@ -102,11 +103,12 @@ class Task(Writes, Job):
             for router in node.routers:
                 after = self.after = self.after or self.settle()
                 view = router.view(after)
-                fields = after if router.sees_all else router.snapshot(view)
+                fields = router.snapshot and (after if router.sees_all else router.snapshot(view))
                 choice = context.run(router.action[driver], view)
                 if type(choice) is not str and _is_pending(choice):
                     choice = await within(context, choice)
-                router.refuse_write(node, fields, view)
+                if fields is not None:
+                    router.refuse_write(node, fields, view)
                 if type(choice) is str and choice in router.routes:
                     self.next += router.routes[choice]
                 else:
@@ -227,11 +229,6 @@ class Task(Writes, Job):
         return journal.task_ended(self)
 
     # What the node can ask for. Each is made when it is first wanted.
-
-    @lazy
-    def key(self) -> str | int:
-        """Names it within its step."""
-        return self.node.name if self.index is None else self.index
 
     @lazy
     def id(self) -> str:

@@ -100,6 +100,10 @@ class Model:
 
 
 def _field(schema: Any, checked: bool) -> dict[str, Any]:
+    if type(default := schema.get("default")) in _CONTAINERS and not default:
+        # The same, without a deep copy for every instance.
+        schema = {k: v for k, v in schema.items() if k != "default"}
+        schema["default_factory"] = type(default)
     if not checked:
         anything = {"type": "any"}
         schema = schema | {"schema": anything} if schema["type"] == "default" else anything

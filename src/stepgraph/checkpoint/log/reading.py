@@ -51,14 +51,16 @@ class Reader:
         self.cipher = getattr(saver.serde, "cipher", None)
 
     def seal(self, ns: str, position: int, payload: bytes) -> bytes:
-        return seal(payload, self.cipher, self._context(ns, position))
+        return seal(payload, self.cipher, self._context(ns, position) if self.cipher else b"")
 
     def unseal(self, row: Row) -> bytes:
-        return unseal(row.data, self.cipher, self._context(row.ns, row.position))
+        return unseal(
+            row.data, self.cipher, self._context(row.ns, row.position) if self.cipher else b""
+        )
 
     def _context(self, ns: str, position: int) -> bytes:
         """Ties an encrypted row to its place, so that it cannot be moved to another."""
-        return dumps([self.thread_id, ns, position]) if self.cipher else b""
+        return dumps([self.thread_id, ns, position])
 
     def latest(self, ns: str, upto: int | None = None) -> Checkpoint | None:
         """The namespace as it stood at position `upto`, or stands now."""

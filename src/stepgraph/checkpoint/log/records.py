@@ -30,7 +30,8 @@ WAITING = "__waiting__"
 TRAIL = "__trail__:"
 
 
-class Due(NamedTuple):
+@dataclass(slots=True)
+class Due:
     """The tasks of the next step."""
 
     nodes: Sequence[str] = ()

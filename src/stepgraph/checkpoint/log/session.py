@@ -28,13 +28,12 @@ class Session:
         self.thread_id = thread_id
         self.reader = Reader(saver, thread_id)
         self.at_exit = durability == "exit"
-        self._grouped = durability == "async" and saver.blocks
-        self._rows: list[Row] = []
+        self._grouped = durability == "async"
+        self._rows: list[tuple[int, str, bytes]] = []
         self.adding = RLock()
         """Rows that are added while this is held are committed together."""
         self._flushing = Lock()
         self._failure: Exception | None = None
-        self._unsaved = False
         self._lasting: dict[str, Log] = {}
         self.busy: set[str] = set()
         """The stateful namespaces in which a subgraph is running."""
@@ -72,10 +71,10 @@ class Session:
             raise self._failure
         with self.adding:
             if not position:
-                position = self._last = max(self._last + 1, ids.now())
-            self._rows.append(Row(ns, position, self.reader.seal(ns, position, payload)))
+                now = ids.now()
+                position = self._last = now if now > self._last else self._last + 1
+            self._rows.append((position, ns, payload))
             if self._grouped and len(self._rows) == 1:
-                self._unsaved = True
                 self.saver.unsaved[self.thread_id] = self
                 flusher.FLUSHER.soon(self)
         return position
@@ -86,23 +85,25 @@ class Session:
 
     def must_flush(self) -> bool:
         """Whether the run should commit before it goes on."""
-        oldest = self._rows[:1]
-        if self.at_exit or not oldest:
+        rows = self._rows
+        if self.at_exit or not rows:
             return False
         # A busy interpreter can starve the flusher, and then the run has to do its work.
-        return not self._grouped or self._last - oldest[0].position > _OVERDUE
+        return not self._grouped or self._last - rows[0][0] > _OVERDUE
 
     def flush(self) -> None:
         with self._flushing:
             if self._failure:
                 raise self._failure
             with self.adding:
-                rows, self._rows = self._rows, []
-            if not rows:
+                waiting, self._rows = self._rows, []
+            if not waiting:
                 return
             if self.at_exit:
-                rows.sort(key=lambda row: row.position)
+                waiting.sort()
+            seal = self.reader.seal
             try:
+                rows = [Row(ns, at, seal(ns, at, payload)) for at, ns, payload in waiting]
                 self.saver.append(self.thread_id, self.head, rows)
             except Exception as error:
                 self._failure = error
@@ -118,7 +119,7 @@ class Session:
         try:
             self.flush()
         finally:
-            if self._unsaved and self.saver.unsaved.get(self.thread_id) is self:
+            if self.saver.unsaved.get(self.thread_id) is self:
                 self.saver.unsaved.pop(self.thread_id, None)
         recent = self.saver.recent
         if (log := self._lasting.get("")) and (tip := log.tip()):

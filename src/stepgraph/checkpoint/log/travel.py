@@ -62,4 +62,4 @@ def _blank(ns: str) -> Checkpoint:
 
 
 def same_tasks(left: Due, right: Due) -> bool:
-    return dumps(list(left[:2])) == dumps(list(right[:2]))
+    return dumps([left.nodes, left.sends]) == dumps([right.nodes, right.sends])
