@@ -1,0 +1,1 @@
+"""Larkspur, a support desk. Start reading at `graph.py`."""
