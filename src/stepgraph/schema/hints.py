@@ -55,7 +55,9 @@ def outer_types(annotation: Any) -> tuple[type, ...]:
         elif origin is Any or not isinstance(origin, type) or vars(origin).get("_is_protocol"):
             found.append(object)
         elif is_model(origin):
-            found.append(origin.__pydantic_generic_metadata__["origin"] or origin)  # type: ignore[attr-defined]
+            found.append(
+                getattr(origin, "__pydantic_generic_metadata__", {}).get("origin") or origin
+            )
         else:
             found += _PROMOTIONS.get(origin, (origin,))
     return tuple(found)
