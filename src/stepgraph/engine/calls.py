@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from stepgraph._current import CURRENT_TASK
 from stepgraph.channels.base import MISSING
-from stepgraph.engine import questions
+from stepgraph.engine import hooks, questions
 from stepgraph.engine.crew import MOST_THREADS, Crew
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, within
 from stepgraph.engine.supervision import supervise
@@ -44,7 +44,11 @@ class Call(Task):
         self.caller = caller
         self.key = f"{caller.key}/{key}"
         self.input = input
+        around = hooks.active.ambient_config()
+        self.callbacks = around.get("callbacks") if around else caller.callbacks
         self.variables = copy_context()
+        if around:
+            hooks.active.enter(self.variables)
         self._driver = driver
 
     @property
@@ -229,7 +233,7 @@ async def run_branches(
     journal = task.run.journal if keep else None
     calls = [Call(task, task.node, key, None, driver) for key in branches]
     for call, branch in zip(calls, branches.values(), strict=True):
-        call.input, call.callbacks = branch, task.callbacks
+        call.input = branch
         if journal and (value := journal.recorded(str(call.key))) is not MISSING:
             call.restore([value])
     pending = [call for call in calls if not call.restored]

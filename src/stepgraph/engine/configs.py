@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stepgraph.checkpoint.log import ids
-from stepgraph.constants import CONF
+from stepgraph.constants import CONF, START
 from stepgraph.engine import hooks
 
 if TYPE_CHECKING:
@@ -35,8 +35,10 @@ def merge(*configs: Mapping[str, Any] | None) -> Config:
         for name, value in config.items() if config else ():
             if value is None:
                 continue
-            if name in (CONF, "metadata"):
-                merged[name] = {**merged.get(name, {}), **value}
+            if name == CONF:
+                merged[name] = {**merged[name], **value}
+            elif config and name == "metadata":
+                merged[name] = {**merged.get(name, {}), **hooks.active.given_metadata(config)}
             elif name == "tags":
                 merged[name] = list(dict.fromkeys([*merged.get(name, ()), *value]))
             elif name == "callbacks" and merged.get(name):
@@ -55,7 +57,7 @@ def ambient() -> Config | None:
 
 def for_run(own: Config | None, given: Mapping[str, Any] | None, parent: Task | None) -> Config:
     """What surrounds the call, then the graph's own config, then the call's."""
-    around = hooks.active.ambient_config()
+    around = outside = hooks.active.ambient_config()
     if parent and not around:
         if parent.callbacks or parent.node.spec.metadata:
             around = parent.config
@@ -66,24 +68,16 @@ def for_run(own: Config | None, given: Mapping[str, Any] | None, parent: Task | 
     inherited = {name: around[name] for name in _INHERITED if name in around} if around else {}
     if given and given.get("callbacks"):
         inherited.pop("callbacks", None)
-    return merge(inherited, own, given) if own or given or CONF not in inherited else inherited
+    is_merged = CONF in inherited and not (own or given or outside or "callbacks" in inherited)
+    return inherited if is_merged else merge(inherited, own, given)
 
 
 def for_task(task: Task) -> Config:
-    run, node = task.run, task.node
-    configurable, ns = run.configurable, "|".join(task.ns)
+    run, metadata = task.run, metadata_of(task)
+    configurable, ns = run.configurable, metadata["langgraph_checkpoint_ns"]
     config = {
         "tags": list(run.config.get("tags", ())),
-        "metadata": {
-            **{name: configurable[name] for name in _ALSO_METADATA if configurable.get(name)},
-            **run.config.get("metadata", {}),
-            **(node.spec.metadata or {}),
-            "langgraph_step": run.step,
-            "langgraph_node": node.name,
-            "langgraph_triggers": triggers(task),
-            "langgraph_path": path(task.owner.key, node.name),
-            "langgraph_checkpoint_ns": ns,
-        },
+        "metadata": metadata,
         "callbacks": task.callbacks,
         "recursion_limit": run.config.get("recursion_limit", RECURSION_LIMIT),
         CONF: {
@@ -96,7 +90,27 @@ def for_task(task: Task) -> Config:
     }
     if run.slots:
         config["max_concurrency"] = run.slots.size
+    hooks.active.complete_config(task, config)
     return config
+
+
+def run_metadata(run: Run) -> Config:
+    configurable = run.configurable
+    address = {name: configurable[name] for name in _ALSO_METADATA if configurable.get(name)}
+    return {**address, **run.config.get("metadata", {})}
+
+
+def metadata_of(task: Task) -> Config:
+    run, node = task.run, task.node
+    return {
+        **run_metadata(run),
+        **(task.owner.node.spec.metadata or {}),
+        "langgraph_step": run.step,
+        "langgraph_node": node.name,
+        "langgraph_triggers": triggers(task),
+        "langgraph_path": path(task.owner.key, node.name),
+        "langgraph_checkpoint_ns": "|".join(task.ns),
+    }
 
 
 def user_metadata(task: Task) -> Config:
@@ -125,5 +139,6 @@ def path(key: str | int, node: str) -> tuple[Any, ...]:
 def triggers(task: Task) -> tuple[str, ...]:
     if task.send or task.owner is not task:
         return ("__pregel_push",)
-    joins = [join.name for join in task.run.plan.joins.values() if join.target is task.node]
-    return (f"branch:to:{task.node.name}", *joins)
+    name = task.node.name
+    joins = [join.name for join in task.run.plan.joins.values() if join.target.name == name]
+    return (START,) if name == START else (f"branch:to:{name}", *joins)

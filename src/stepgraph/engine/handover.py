@@ -87,7 +87,7 @@ class Trail:
             else:
                 update[name] = Several(writes)
         write_all(task, update)
-        if task.run.events:
+        if task.run.events or task.run.tracer:
             task.shown = {name: values[name] for name in self.shared if name in values}
 
     def _last_value(self, name: str, value: Any) -> Any:

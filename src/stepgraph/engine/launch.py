@@ -136,7 +136,7 @@ async def execute(run: Run, input: Any) -> None:
         lender.running += (run,)
     try:
         work = _execute(run, input)
-        await (run.tracer.around_run(run, input, work) if run.tracer else work)
+        await (run.tracer.around_run(input, work) if run.tracer else work)
     finally:
         if lender:
             lender.running = tuple(filter(run.__ne__, lender.running)) if lender.running[1:] else ()
@@ -154,6 +154,8 @@ async def _execute(run: Run, input: Any) -> None:
             from stepgraph.engine import resuming
 
             resuming.begin(run, journal, input)
+            if run.tracer and run.resumed_at is not None:
+                await run.tracer.resumed()
         else:
             opening.begin(run, input)
         if run.events and (waiting := run.events.begun()):

@@ -42,7 +42,8 @@ async def _with_retries(task: Task) -> None:
     action = _CACHED if policies.cache and task.run.cache is not None else task.node.action
     task.first_tried = time.time()
     while True:
-        attempt = task.attempt(action)
+        tracer = task.run.tracer
+        attempt = tracer.attempt(task, action) if tracer else task.attempt(action)
         await (task.driver.limit(task, attempt, timeout) if timeout else attempt)
         error = _failure(task)
         policy = error and _policy_for(error, policies.retry or ())

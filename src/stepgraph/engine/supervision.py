@@ -37,10 +37,11 @@ async def supervise(task: Task) -> None:
         await run.slots.take(task)
     try:
         if task.node.guarded or (task.send and task.send.timeout):
-            work = attempt_under_policies(task)
+            await attempt_under_policies(task)
+        elif run.tracer:
+            await run.tracer.attempt(task, task.node.action)
         else:
-            work = task.attempt(task.node.action)
-        await (run.tracer.around_task(task, work) if run.tracer else work)
+            await task.attempt(task.node.action)
     finally:
         if run.slots:
             run.slots.give_up(task)

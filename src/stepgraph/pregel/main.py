@@ -6,6 +6,7 @@ import copy
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from stepgraph.bridge.runnable import GraphRunnable
 from stepgraph.checkpoint.base import BaseCheckpointSaver
 from stepgraph.engine import configs
 from stepgraph.engine.driver import asyncio_driver
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from stepgraph.engine.spec import GraphSpec, NodeSpec
 
 
-class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting):
+class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnable):
     """What `StateGraph.compile` and `@entrypoint` return. It may be shared between threads."""
 
     def __init__(self, plan: Plan, **settings: Any) -> None:
