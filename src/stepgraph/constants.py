@@ -17,6 +17,9 @@ ROOT: Final = "__root__"
 PREVIOUS: Final = "__previous__"
 """The key in which an `@entrypoint` keeps what it saved for its next call."""
 
+CHANNEL: Final = "__channel__:"
+"""Prefixes the entry in which a channel keeps its own checkpoint, beside its value."""
+
 CONF: Final = "configurable"
 
 TAG_NOSTREAM: Final = "nostream"

@@ -107,6 +107,24 @@ class SqlSaver(KeepsTables, BaseCheckpointSaver):
             )
         self._db.scrub()
 
+    def rollback(self, thread_id: str, head: int) -> None:
+        if not head:
+            self.erase(thread_id)
+            return
+        with self._db.transaction() as tx:
+            for (thread,) in tx.query(
+                "UPDATE stepgraph_threads SET head = :head"
+                " WHERE thread_id = :thread_id AND head > :head RETURNING id",
+                thread_id=thread_id,
+                head=head,
+            ):
+                tx.query(
+                    "DELETE FROM stepgraph_rows WHERE thread = :thread AND position > :head",
+                    thread=thread,
+                    head=head,
+                )
+        self._db.scrub()
+
     def namespaces(self, thread_id: str) -> list[str]:
         return [ns for (ns,) in self._db.query(_NAMESPACES, thread_id=thread_id)]
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from stepgraph.checkpoint.housekeeping import Housekeeping
 from stepgraph.checkpoint.serde.base import check_serde
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Row(NamedTuple):
     data: bytes
 
 
-class BaseCheckpointSaver(ABC):
+class BaseCheckpointSaver(Housekeeping, ABC):
     """Holds threads, each an ordered log of rows with a head: its highest position.
 
     Every method is safe to call from any thread, and raises only `StorageError`s. A write is
@@ -68,6 +69,10 @@ class BaseCheckpointSaver(ABC):
 
         The head stays as it is. Raises `ThreadConflictError` if it is not `expected_head`.
         """
+
+    @abstractmethod
+    def rollback(self, thread_id: str, head: int) -> None:
+        """Delete every row above an earlier `head`. With 0, that is the whole thread."""
 
     @abstractmethod
     def namespaces(self, thread_id: str) -> list[str]:

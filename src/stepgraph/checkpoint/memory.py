@@ -83,6 +83,16 @@ class InMemorySaver(BaseCheckpointSaver):
                 if not log:
                     self._logs.get(thread_id, {}).pop(ns, None)
 
+    def rollback(self, thread_id: str, head: int) -> None:
+        if not head:
+            self.erase(thread_id)
+        with self._lock:
+            if self.head(thread_id) > head:
+                self._heads[thread_id] = head
+                logs = self._logs[thread_id].items()
+                kept = {ns: log[: bisect_right(log, head, key=_position)] for ns, log in logs}
+                self._logs[thread_id] = {ns: log for ns, log in kept.items() if log}
+
     def namespaces(self, thread_id: str) -> list[str]:
         with self._lock:
             return sorted(self._logs.get(thread_id, ()))

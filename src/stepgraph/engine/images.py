@@ -13,7 +13,8 @@ from stepgraph.channels.base import MISSING
 from stepgraph.checkpoint.codec import LIST, SecretError, Tree, freeze, register_annotation, thaw
 from stepgraph.checkpoint.delta import appending, diff, replacing
 from stepgraph.checkpoint.log.records import Changes, Due, Image
-from stepgraph.engine.state import CHANNEL, Writes
+from stepgraph.constants import CHANNEL
+from stepgraph.engine.state import Writes
 from stepgraph.errors import UnstorableError
 from stepgraph.types import Interrupt, Send
 

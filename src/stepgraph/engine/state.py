@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
 from stepgraph.channels.base import MISSING, BaseChannel
-from stepgraph.constants import ROOT, START
+from stepgraph.constants import CHANNEL, ROOT, START
 from stepgraph.errors import InvalidUpdateError
 from stepgraph.schema.fields import Field, fields_of
 from stepgraph.schema.keys import Key, unshared
@@ -20,9 +20,6 @@ from stepgraph.types import Overwrite
 
 if TYPE_CHECKING:
     from stepgraph.engine.task import Task
-
-CHANNEL = "__channel__:"
-"""Prefixes the entry in which a channel keeps its own checkpoint, beside its value."""
 
 
 class Writes:

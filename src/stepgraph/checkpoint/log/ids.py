@@ -53,6 +53,11 @@ def seed_mark(seed: int) -> str:
     return f"{digits[:4]}-{digits[4:]}"
 
 
+def marks_in(ns: str) -> list[str]:
+    """The seed marks of the tasks that a namespace lies within."""
+    return [part[-17:] for part in ns.split("|") if ":" in part]
+
+
 def is_stateful(ns: str) -> bool:
     """Whether a namespace lasts from call to call, rather than belonging to one task."""
     return ":" not in ns

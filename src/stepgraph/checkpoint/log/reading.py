@@ -41,6 +41,15 @@ class Record(NamedTuple):
     def is_step(self) -> bool:
         return self.parts[0] in (STEP, SNAPSHOT)
 
+    @property
+    def seed(self) -> int:
+        return self.parts[5] or self.position
+
+    @property
+    def leans_on(self) -> tuple[str, int] | None:
+        """For a subgraph's snapshot, the row of its parent that it is written against."""
+        return self.parts[9] if self.parts[0] == SNAPSHOT else None
+
 
 class Reader:
     """Reads one thread."""
@@ -104,6 +113,18 @@ class Reader:
             raise self._damaged()
         return records
 
+    def rows(self, ns: str, start: int = 0) -> Iterator[Row]:
+        """The rows from position `start` on, oldest first."""
+        after, size = start - 1, 4
+        while rows := self.saver.read_on(self.thread_id, ns, after, size):
+            yield from rows
+            if len(rows) < size:
+                return
+            after, size = rows[-1].position, min(size * 8, _LARGEST_PAGE)
+
+    def records(self, ns: str, start: int = 0) -> Iterator[Record]:
+        return map(self._record, self.rows(ns, start))
+
     def checkpoint_of(self, ns: str, chain: Sequence[Record]) -> Checkpoint | None:
         """The last checkpoint of a chain."""
         if not chain:
@@ -113,12 +134,7 @@ class Reader:
             return self._replay(ns, chain, last)[0][0]
 
     def _next_step(self, ns: str, after: int) -> int | None:
-        while rows := self.saver.read_on(self.thread_id, ns, after, _FIRST_PAGE):
-            for row in rows:
-                if self._record(row).is_step:
-                    return row.position
-            after = rows[-1].position
-        return None
+        return next((r.position for r in self.records(ns, after + 1) if r.is_step), None)
 
     def _replay(self, ns: str, chain: Sequence[Record], first: int) -> list[tuple[Checkpoint, Any]]:
         """The checkpoints from `chain[first]` on, each with the results that it took."""
@@ -154,7 +170,7 @@ class Reader:
     def _whole(self, snapshot: Record) -> Image:
         """A snapshot's image. A subgraph's first may lean on an earlier row of its parent."""
         base: Image = {}
-        if leans_on := snapshot.parts[9]:
+        if leans_on := snapshot.leans_on:
             if leans_on[1] >= snapshot.position or not (parent := self.latest(*leans_on)):
                 raise self._damaged()
             base = parent.image

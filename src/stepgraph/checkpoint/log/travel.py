@@ -40,12 +40,12 @@ def rewind_subgraphs(
 
     A namespace in `forks` gets that checkpoint instead.
     """
-    marks = [ids.seed_mark(seed) for seed in seeds]
+    marks = set(map(ids.seed_mark, seeds))
     prefix = within and within + "|"
     for ns in session.saver.namespaces(session.thread_id):  # parents sort before their children
         if forks and ns in forks:
             back = forks[ns]
-        elif ns and ns.startswith(prefix) and (ids.is_stateful(ns) or any(m in ns for m in marks)):
+        elif ns and ns.startswith(prefix) and (ids.is_stateful(ns) or marks & {*ids.marks_in(ns)}):
             if not session.saver.read_on(session.thread_id, ns, moment, 1):
                 continue
             then = session.reader.latest(ns, moment)
@@ -53,7 +53,7 @@ def rewind_subgraphs(
         else:
             continue
         if seeds and back.seed:
-            marks.append(ids.seed_mark(back.seed))
+            marks.add(ids.seed_mark(back.seed))
         session.log(ns).step(back)
 
 
