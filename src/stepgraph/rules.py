@@ -44,6 +44,13 @@ Mismatch = tuple[Sequence[str | int], str]
 COMPILE_CHECKS: ContextVar[bool] = ContextVar("stepgraph_compile_checks", default=True)
 """Off while `stepgraph check` loads a file, so that it can report every fault at once."""
 
+_waived_everywhere: set[str] = set()
+
+
+def waive_everywhere(allow: Allow) -> None:
+    """Waive rules for every graph that this process compiles from now on."""
+    _waived_everywhere.update(RULES - enforced(allow))
+
 
 def enforced(allow: Allow) -> frozenset[str]:
     """The rules that remain once `allow` is waived."""
@@ -52,7 +59,7 @@ def enforced(allow: Allow) -> frozenset[str]:
     names = {allow} if isinstance(allow, str) else set(allow)
     for name in names - RULES:
         raise ValueError(f"allow= names no rule '{name}'{did_you_mean(name, RULES)}.")
-    return RULES - names
+    return RULES - names - _waived_everywhere
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:

@@ -6,13 +6,16 @@ with `SETTINGS` passes them to Typer. Modules import what is heavy inside their 
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
 COMMANDS = {
     "check": "stepgraph.cli.check",
     "draw": "stepgraph.cli.draw",
+    "exec": "stepgraph.cli.exec",
     "run": "stepgraph.cli.run",
     "serve": "stepgraph.cli.serve",
 }
@@ -47,4 +50,6 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     build_app()(prog_name="stepgraph")
