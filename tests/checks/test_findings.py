@@ -101,6 +101,15 @@ class TestRoutes:
 
         assert faults(build(a=node, b=idle)) == []
 
+    def test_a_placeholder_that_a_flag_keeps_from_being_used(self):
+        def node(state):
+            found, target = False, "nothing yet"
+            if state["kind"]:
+                found, target = True, "b"
+            return Command(goto=target) if found else None
+
+        assert faults(build(a=node, b=idle)) == []
+
     def test_undeclared_double_dispatch(self):
         builder = build("a>b", a=lambda state: Command(goto=state["kind"]))
         assert faults(builder) == [("double-dispatch", "a", "b")]

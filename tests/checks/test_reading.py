@@ -6,6 +6,7 @@ import functools
 import inspect
 import logging
 import random
+import runpy
 import tarfile
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -189,6 +190,20 @@ def changed_by_a_closure(state):
     return Command(goto=target)
 
 
+@goes("?")
+def changed_by_a_helper(state):
+    state["kind"] = "zzz"
+    random.shuffle(state)
+    return Command(goto=state["kind"])
+
+
+@goes("a")
+def appended_inside_a_dict(state):
+    arguments = {"goto": []}
+    arguments["goto"].append("a")
+    return Command(**arguments)
+
+
 @goes("a")
 def switched_off(state):
     if OFF:
@@ -302,6 +317,12 @@ def test_function_without_source():
     names = {"Command": Command}
     exec("def routes(s): return Command(goto='a')\ndef plain(s): return {'n': len(s)}", names)
     assert (gotos(names["routes"]), gotos(names["plain"])) == ({"*"}, set())
+
+
+def test_values_that_double_at_every_line_are_given_up_on(tmp_path):
+    lines = ["def node(state):", "a = [state]", *["a = [a, a]", "a.append(a)"] * 60, "return a"]
+    (path := tmp_path / "doubling.py").write_text("\n    ".join(lines))
+    assert gotos(runpy.run_path(str(path))["node"]) == {"*"}
 
 
 def test_router_returns():

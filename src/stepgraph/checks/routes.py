@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from stepgraph._lazy import lazy
 from stepgraph.checks.graphs import is_compiled, spec_of
 from stepgraph.checks.source.reading import Outcome, Reading, Target, read_node, read_router
 from stepgraph.constants import END, START
 from stepgraph.engine.spec import BranchSpec, GraphSpec, NodeSpec
 
 ON_ERROR = "on error"
+_NOTHING = Reading()
 
 
 class Exit(NamedTuple):
@@ -40,8 +40,8 @@ class Ways:
 
     name: str
     spec: NodeSpec | None = None
-    reading: Reading = field(default_factory=Reading)
-    handler: Reading = field(default_factory=Reading)
+    reading: Reading = _NOTHING
+    handler: Reading = _NOTHING
     static: list[str] = field(default_factory=list)
     """Where its plain edges lead."""
     joined: list[str] = field(default_factory=list)
@@ -55,15 +55,15 @@ class Ways:
     def declared(self) -> dict[str, str | None] | None:
         return None if self.spec is None or self.spec.ends is None else dict(self.spec.ends)
 
-    @cached_property
+    @lazy
     def own(self) -> list[Outcome]:
         return [outcome for outcome in self.reading.outcomes if not outcome.upward]
 
-    @cached_property
+    @lazy
     def recovered(self) -> list[Outcome]:
         return [outcome for outcome in self.handler.outcomes if not outcome.upward]
 
-    @cached_property
+    @lazy
     def handed(self) -> list[Outcome]:
         """What its subgraphs address to this graph with `Command.PARENT`."""
         inner = [ways for graph in self.subgraphs for ways in graph.nodes.values()]
@@ -95,16 +95,17 @@ class Ways:
     def is_readable(self) -> bool:
         return self.is_graph or not self.reading.opaque
 
-    def exits(self) -> Iterator[Exit]:
+    def exits(self) -> list[Exit]:
         """Some of these may name no node."""
-        yield from (Exit(target, conditional=False) for target in self.static + self.joined)
-        yield from (Exit(target, label) for target, label in (self.declared or {}).items())
-        yield from (Exit(t.name) for outcome in self.own + self.handed for t in outcome.targets)
-        yield from (Exit(t.name, ON_ERROR) for outcome in self.recovered for t in outcome.targets)
+        found = [Exit(target, None, False) for target in self.static + self.joined]
+        found += [Exit(target, label) for target, label in (self.declared or {}).items()]
+        for outcomes, label in ((self.own + self.handed, None), (self.recovered, ON_ERROR)):
+            found += [Exit(target.name, label) for one in outcomes for target in one.targets]
         for router in self.routers:
-            yield from (Exit(to, str(choice)) for choice, to in (router.spec.ends or {}).items())
+            found += [Exit(to, str(choice)) for choice, to in (router.spec.ends or {}).items()]
             for outcome in router.reading.outcomes:
-                yield from (Exit(router.node_for(target)) for target in outcome.targets)
+                found += [Exit(router.node_for(target)) for target in outcome.targets]
+        return found
 
     def dormant(self) -> set[str]:
         readings = (self.reading, self.handler, *(router.reading for router in self.routers))
@@ -127,11 +128,11 @@ class Routes:
     def leads_somewhere(self, target: Any) -> bool:
         return target == END or target in self.spec.nodes
 
-    @cached_property
+    @lazy
     def named_targets(self) -> set[str]:
         return {exit.target for ways in self.nodes.values() for exit in ways.exits()}
 
-    @cached_property
+    @lazy
     def reached(self) -> set[str]:
         """The nodes to which some named route leads from START.
 

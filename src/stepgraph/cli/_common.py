@@ -84,7 +84,11 @@ def read_json(option: str, given: str) -> Any:
     except UnicodeDecodeError:
         fail(f"{source} is not UTF-8 text. Save it as UTF-8.")
     except json.JSONDecodeError as error:
-        hint = f" To read that file, write @{given}." if given.endswith(".json") else ""
+        hint = (
+            f" To read that file, write @{given}."
+            if Path(given).suffix == ".json" and text is given
+            else ""
+        )
         fail(
             f"{source} is not JSON: {error.msg} (line {error.lineno}, column {error.colno}).{hint}"
         )

@@ -68,7 +68,7 @@ def command(
             _explain_pause(
                 watcher, target, db, settings, {"--context": context, "--config": config}
             )
-    print(as_json(watcher.output))
+    typer.echo(as_json(watcher.output).encode())
 
 
 def _settings(config: str | None, thread: str | None) -> dict[str, Any]:

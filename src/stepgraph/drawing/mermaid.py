@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from stepgraph._text import printable
@@ -88,6 +89,7 @@ def _edge(edge: Edge, words_a_line: int) -> str:
     return f"{_id(edge.source)} {arrow} {_id(edge.target)};"
 
 
+@lru_cache(maxsize=4096)
 def _id(name: str) -> str:
     def escaped(character: str) -> str:
         return f"\\{ord(character):02x}" if character.isascii() else f"\\u{ord(character):06x}"

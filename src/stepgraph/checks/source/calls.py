@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import random
 import typing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -112,9 +113,9 @@ def _built(frame: Expressions, node: ast.Call, target: Value, arguments: Argumen
         return (SendValue(arguments.get("node", ANYTHING, 0)),)
     if made is typing.cast:
         return arguments.get("val", ANYTHING, 1)
-    if any(made is cls for cls in (list, tuple, set, sorted)):
+    if made is list or made is tuple or made is set or made is sorted:
         return (Series(node, parts_in(first) if node.args else ()),)
-    if isinstance(node.func, ast.Attribute) and ast.unparse(node.func) == "random.choice":
+    if made is random.choice:
         return union(*(part.values for part in parts_in(first)))
     if not issubclass(type(made), type) or issubclass(made, Command | Send):
         return ()

@@ -66,7 +66,13 @@ def split(frame: Expressions, test: ast.expr) -> tuple[Variables | None, Variabl
         frame.skipped_a_branch |= not isinstance(test, ast.Constant)
         return (before, None) if answer else (None, before)
     holds, fails, test = dict(before), dict(before), _without_walrus(test)
-    for name in {node.id for node in ast.walk(test) if isinstance(node, ast.Name)} & before.keys():
+    tested = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)} & before.keys()
+    if any(len(before[name]) > 1 for name in tested):
+        # Variables that were set together, such as a flag and a target, are sorted together too.
+        for name in before.keys() - tested:
+            if len(before[name]) > 1:
+                holds[name] = fails[name] = tuple(map(_guarded, before[name]))
+    for name in tested:
         holds[name], fails[name] = _sorted_by(frame, test, name)
         frame.variables = before
     return holds, fails
@@ -100,8 +106,8 @@ def _sorted_by(frame: Expressions, test: ast.expr, name: str) -> tuple[Values, V
         if len(before[name]) > 1 and not isinstance(value, Unknown):
             frame.variables = before | {name: (value,)}
             answer = truth(frame.value(test))
-        if answer is None and isinstance(value, Known):
-            value = replace(value, guarded=True)
+        if answer is None:
+            value = _guarded(value)
         for side, wanted in zip(sides, (True, False), strict=True):
             if isinstance(value, Unknown):
                 side += _implied(frame, test, name, wanted)
@@ -122,8 +128,12 @@ def _implied(frame: Expressions, test: ast.expr, name: str, holds: bool) -> Valu
             elif not isinstance(op, ast.Eq | ast.NotEq):
                 return ANYTHING
             if atoms(values):
-                return tuple(replace(v, guarded=True) for v in values if isinstance(v, Known))
+                return tuple(map(_guarded, values))
     return ANYTHING
+
+
+def _guarded(value: Value) -> Value:
+    return replace(value, guarded=True) if isinstance(value, Known) else value
 
 
 def _agreed(answers: Iterable[bool | None]) -> bool | None:

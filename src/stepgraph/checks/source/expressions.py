@@ -26,6 +26,7 @@ from stepgraph.checks.source.values import (
     as_series,
     as_table,
     atoms,
+    bounded,
     known,
     parts_in,
     table_in,
@@ -44,16 +45,16 @@ class Expressions(Frame):
                 return known(node.value, self.place(node))
             case ast.Name():
                 return self.look_up(node)
-            case ast.Attribute():
-                return self.attribute_of(self.value(node.value), node)
-            case ast.Subscript():
-                return self._subscript(node)
             case ast.Call():
                 return calls.call(self, node)
-            case ast.Await():
-                return self.value(node.value)
             case ast.Dict():
                 return (self._dict(node),)
+            case ast.Subscript():
+                return self._subscript(node)
+            case ast.Attribute():
+                return self.attribute_of(self.value(node.value), node)
+            case ast.Await():
+                return self.value(node.value)
             case ast.List() | ast.Tuple() | ast.Set():
                 return (Series(node, self._parts(node.elts), _DISPLAYS[type(node)]),)
             case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
@@ -86,7 +87,7 @@ class Expressions(Frame):
     def assign(self, target: ast.expr, values: Values) -> None:
         match target:
             case ast.Name():
-                self.variables = self.variables | {target.id: values}
+                self.variables = self.variables | {target.id: bounded(values)}
             case ast.Tuple() | ast.List():
                 rows = [as_series(value) for value in values]
                 fits = all(row and row.exact and len(row.parts) == len(target.elts) for row in rows)

@@ -20,6 +20,7 @@ from stepgraph.checks.source.values import (
     Table,
     Value,
     Values,
+    bounded,
     known,
     uncertain,
     union,
@@ -79,17 +80,26 @@ class Frame:
     def alter(self, holder: Values, change: Callable[[Any], Value]) -> None:
         """Change the containers in `holder`, in every variable that holds one of them."""
         origins = {v.origin for v in holder if isinstance(v, Table | Series)} - {None}
+
+        def altered(value: Value) -> Value:
+            if not isinstance(value, Table | Series):
+                return value
+            self.notes.effort += 1
+            if value.origin in origins:
+                return bounded((change(value),))[0]
+            parts = (part._replace(values=tuple(map(altered, part.values))) for part in value.parts)
+            return replace(value, parts=tuple(parts)) if value.parts else value
+
         if origins:
-            self.variables = {
-                name: tuple(change(v) if getattr(v, "origin", None) in origins else v for v in held)
-                for name, held in self.variables.items()
-            }
+            self.variables = {n: tuple(map(altered, held)) for n, held in self.variables.items()}
 
 
 def tampered(value: Value) -> Value:
     """What is left of a value once code that we cannot see has had it."""
     if isinstance(value, Table):
-        return value if value.origin == STATE else Table(value.origin, open=True, cls=value.cls)
+        kept = value.parts if value.origin == STATE else ()
+        parts = tuple(part._replace(values=ANYTHING) for part in kept)
+        return replace(value, parts=parts, open=True, echoes=value.origin == STATE)
     if isinstance(value, Series):
         parts = tuple(dict.fromkeys(uncertain(value.parts) + ANY_ITEMS))
         return value if value.cls is tuple else replace(value, parts=parts)

@@ -8,7 +8,7 @@ import sysconfig
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import Path
-from types import FunctionType, MemberDescriptorType, MethodType
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple
 
 import stepgraph
@@ -56,7 +56,7 @@ def callee_of(target: Any) -> Callee | None:
             if not (is_library(target) and hasattr(target, "__wrapped__")):
                 return None if is_ours(target) else Callee(target, args, keywords)
             target = target.__wrapped__
-        elif target is MISSING or issubclass(type(target), type):
+        elif target is MISSING or issubclass(type(target), type | BuiltinFunctionType):
             return None
         else:
             target = attribute(target, "__call__")

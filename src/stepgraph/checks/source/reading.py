@@ -60,7 +60,7 @@ class Outcome:
     """Whether the update and the targets are for the parent graph."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Reading:
     outcomes: list[Outcome] = field(default_factory=list)
     opaque: bool = False

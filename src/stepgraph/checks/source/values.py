@@ -1,4 +1,7 @@
-"""What an expression may be worth, as far as source shows."""
+"""What an expression may be worth, as far as source shows.
+
+Values are never changed. They are not frozen only because that would make them slow to build.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ MOST = 128
 STATE = "state"
 """The `origin` of the function's own input."""
 
+_MOST_NESTED = 4 * MOST
 _ATOMS = (str, bytes, int, float, NoneType, Enum)
 
 
@@ -25,7 +29,7 @@ class Unknown(Enum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Known:
     """A real object: a literal, a global, or something that a closure holds."""
 
@@ -57,7 +61,7 @@ class Part(NamedTuple):
     repeated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Table:
     """A dict, or an object with fields."""
 
@@ -85,10 +89,10 @@ class Table:
                 held._replace(values=union(held.values, part.values)) if held else part
             )
         echoes, open = self.echoes or other.echoes, self.open or other.open
-        return replace(self, parts=tuple(parts.values()), open=open, echoes=echoes)
+        return Table(self.origin, tuple(parts.values()), open, echoes, self.cls)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Series:
     """A list, a tuple or a set."""
 
@@ -104,14 +108,14 @@ class Series:
         return union(*(part.values for part in self.parts))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class CommandValue:
     update: Values
     goto: Values
     graph: Values
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class SendValue:
     node: Values
 
@@ -135,6 +139,8 @@ def known(value: Any, place: Place) -> Values:
 
 def union(*alternatives: Values) -> Values:
     """Any of the alternatives. Versions of one container become one, with uncertain parts."""
+    if len(alternatives) == 1 and len(alternatives[0]) < 2:
+        return alternatives[0]
     found: dict[object, Value] = {}
     for value in chain.from_iterable(alternatives):
         if isinstance(value, Table | Series):
@@ -204,6 +210,20 @@ def as_series(value: Value) -> Series | None:
     if len(real) <= MOST and (real or type(real) is tuple):  # an empty list is filled later
         return Series(id(real), tuple(Part(known(item, value.place)) for item in real))
     return None
+
+
+def bounded(values: Values) -> Values:
+    """`values`, unless containers in containers have grown them past what is worth following."""
+    pending = list(values)
+    for _ in range(_MOST_NESTED):
+        if not pending:
+            return values
+        match pending.pop():
+            case Table(parts=parts) | Series(parts=parts):
+                pending += [value for part in parts for value in part.values]
+            case CommandValue(update=update, goto=goto):
+                pending += update + goto
+    return ANYTHING
 
 
 def atoms(values: Values) -> list[Any] | None:

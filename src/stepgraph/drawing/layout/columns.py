@@ -85,6 +85,8 @@ def _wanted(cell: Cell, downward: bool) -> int:
 
 
 def _median(columns: list[int]) -> int:
+    if len(columns) == 1:
+        return columns[0]
     columns.sort()
     return (columns[len(columns) // 2] + columns[~(len(columns) // 2)]) // 4 * 2
 
