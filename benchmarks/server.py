@@ -7,7 +7,7 @@ race     The same graph file on each server, through a bare keep-alive HTTP clie
 streams  Opens 1,000 streams, each of a run of its own, holds them past a heartbeat, then ends them.
 memory   The server's resident memory over 50,000 runs.
 
-The peers are found where `.ci/install-server-peers` puts them. They store differently:
+The peers are found where `benchmarks/install-server-peers` puts them. They store differently:
 `langgraph dev` keeps runs in memory, Aegra in Postgres, and stepgraph syncs SQLite to disk.
 """
 
@@ -269,7 +269,7 @@ def main():
     args = parser.parse_args()
     if "race" in args.parts:
         if not PEERS.exists():
-            print("No peers are installed. Run .ci/install-server-peers.")
+            print("No peers are installed. Run benchmarks/install-server-peers.")
         print(f"{'':44}{'median alone':>14}{f'{CLIENTS} clients':>16}")
         for server, workload, median, rate in race(args.seconds, postgres=args.postgres):
             print(f"{server:22}{workload:22}{median * 1e3:11.1f} ms{rate:9.0f} runs/s", flush=True)
