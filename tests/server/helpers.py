@@ -7,7 +7,18 @@ from tests.support.server import eventually
 
 HIDDEN = "hidden-marker"
 SOURCE = Path(__file__).parent / "project" / "graphs.py"
-NAMES = ("steps", "asks", "guarded", "chat", "personal", "orders", "desk", "front")
+NAMES = (
+    "steps",
+    "asks",
+    "guarded",
+    "chat",
+    "personal",
+    "orders",
+    "desk",
+    "front",
+    "doubling",
+    "blocked",
+)
 
 
 def config(**more):

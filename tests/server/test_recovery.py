@@ -105,3 +105,24 @@ def test_a_second_server_is_kept_off_the_database(tmp_path, location):
     second = ServerProcess(tmp_path / "second", config(), location)
     with ServerProcess(tmp_path, config(), location), pytest.raises(AssertionError, match="in use"):
         second.start()
+
+
+def test_a_blocked_node_does_not_keep_the_process(tmp_path, gate):
+    with (
+        ServerProcess(tmp_path, config(limits={"drain_seconds": 0})) as server,
+        sdk(server) as client,
+    ):
+        client.runs.create(None, "blocked", input=gate.input)
+        gate.reached()
+        server.terminate()
+        assert server.process.wait(30) == 0
+
+
+def test_a_run_outlasts_a_restart_of_postgres(tmp_path, postgres_server, postgres_url, gate):
+    with ServerProcess(tmp_path, config(), postgres_url) as server, sdk(server) as client:
+        run = client.runs.create(new_thread(client), "steps", input=gate.input)
+        gate.reached()
+        postgres_server.stop()
+        gate.open()
+        postgres_server.start()
+        assert client.runs.join(run["thread_id"], run["run_id"])["log"] == ALL

@@ -256,3 +256,18 @@ def test_a_bad_context_is_refused(client, context, field):
     status, detail = refusal(client.runs.wait, None, "personal", input={}, context=context)
     assert status == 422
     assert f"'context.{field}'" in detail
+
+
+def test_an_entrypoint_is_served(client):
+    thread = new_thread(client)
+    assert client.runs.wait(thread, "doubling", input=4)["__interrupt__"][0]["value"] == "add?"
+    assert client.runs.wait(thread, "doubling", command={"resume": -8}) == 0
+    assert client.threads.get_state(thread)["values"] == 0
+
+
+def test_a_run_is_cancelled_while_a_sync_node_blocks(client, gate):
+    thread = new_thread(client)
+    run = client.runs.create(thread, "blocked", input=gate.input)["run_id"]
+    gate.reached()
+    client.runs.cancel(thread, run, wait=True)
+    assert client.threads.get_state(thread)["next"] == ["stuck"]

@@ -67,7 +67,9 @@ async def apply(
     spec.needs = [name for name in ("context", "configurable") if getattr(offer, name)]
     thread = None
     if stateless or body.if_not_exists == "create":
-        thread = await new_thread(service, caller, thread_id, {}, temporary=spec.temporary)
+        # Marked so that the filter which let the run in also finds its thread.
+        marks = dict(scope.metadata or {})
+        thread = await new_thread(service, caller, thread_id, marks, temporary=spec.temporary)
     now = wire.now()
     run = Run(
         run_id=str(run_id),
@@ -134,7 +136,11 @@ async def new_thread(
 ) -> Thread:
     """A thread that the caller may create, as the auth handlers have marked it."""
     value = {"thread_id": uuid.UUID(thread_id), "metadata": metadata, "if_exists": "raise"}
-    await service.access.scope(caller, "threads", "create", value)
+    try:
+        await service.access.scope(caller, "threads", "create", value)
+    except Refusal:
+        if not temporary:  # a stateless run needs no right to create threads
+            raise
     default = service.config.checkpointer.ttl
     minutes = ttl.ttl if ttl else default.default_ttl if default else None
     seconds = None if minutes is None else round(minutes * 60)

@@ -12,7 +12,7 @@ from stepgraph.server import wire
 from stepgraph.server.executor import Attempt, Executor, Offer
 from stepgraph.server.records import Run, runs
 from stepgraph.server.records.runs import Accepted, Application
-from stepgraph.server.refusals import logged, logger
+from stepgraph.server.refusals import Refusal, logged, logger
 
 _LAST_STEP_SECONDS = 3
 
@@ -71,17 +71,19 @@ class LocalDispatcher:
         if start:
             await self._slots.acquire()
             lane = self._lanes[run.thread_id] = _Lane()
-        claimed = None
         try:
             accepted = await self._records.write(runs.accept, application, start)
-            claimed = accepted.run if accepted.run.attempt else None
-        except BaseException:
+        except BaseException as error:
             self._forget(run)
-            raise
-        finally:
+            if not isinstance(error, Refusal):  # the commit may have happened all the same
+                self._wake(run.thread_id)
             if start:
-                lane.task = _spawn(self._work(run.thread_id, lane, claimed))
-        if not start:
+                self._leave(run.thread_id)
+            raise
+        if start:
+            claimed = accepted.run if accepted.run.attempt else None
+            lane.task = _spawn(self._work(run.thread_id, lane, claimed))
+        else:
             self._wake(run.thread_id)
         return accepted
 
@@ -91,6 +93,8 @@ class LocalDispatcher:
             lane.attempt.cancel()
         elif run.finished:
             self._forget(run)
+            if run.thread_id in self._timers:
+                self._wake(run.thread_id)
         elif run.run_id in self._unstarted:  # its claim is on its way back from the database
             self._unstarted[run.run_id] = True
 
@@ -135,22 +139,24 @@ class LocalDispatcher:
 
     async def _work(self, thread_id: str, lane: _Lane, run: Run | None) -> None:
         """Execute one run and give up the slot, so that a busy thread takes turns with others."""
-        again = False
         try:
             if run := run or await self._claim(thread_id):
+                self._executor.events.open(run)
                 cancelled = self._unstarted.get(run.run_id)
                 lane.attempt = self._executor.attempt(run, self._forget(run))
                 if cancelled:
                     lane.attempt.cancel()
                 finished = await lane.attempt.execute()
-                again = finished is None or finished.more
+                lane.woken |= finished is None or finished.more
         except Exception as error:
             logged(f"Dispatching on thread {thread_id}", error)
             self._wake_later(thread_id, 1)
         finally:
-            self._slots.release()
-            del self._lanes[thread_id]
-        if again or lane.woken:
+            self._leave(thread_id)
+
+    def _leave(self, thread_id: str) -> None:
+        self._slots.release()
+        if self._lanes.pop(thread_id).woken:
             self._wake(thread_id)
 
     async def _claim(self, thread_id: str) -> Run | None:

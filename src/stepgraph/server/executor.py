@@ -20,10 +20,7 @@ from typing import Any, NamedTuple
 
 from stepgraph.errors import (
     GraphDrained,
-    GraphRecursionError,
     StorageError,
-    UnknownInterruptError,
-    is_invalid_resume,
 )
 from stepgraph.runtime import RunControl
 from stepgraph.server import wire
@@ -32,18 +29,17 @@ from stepgraph.server.boundary.streams import without_interrupts
 from stepgraph.server.config import Limits
 from stepgraph.server.context import ContextFunction
 from stepgraph.server.events import Audience, Events
+from stepgraph.server.failures import ROLLED_BACK, CannotRun, describe_failure
 from stepgraph.server.graphs import Served
 from stepgraph.server.metrics import Metrics
-from stepgraph.server.records import CRONS, VERSIONS, Records, Run, runs
+from stepgraph.server.records import CRONS, RUNS, VERSIONS, Records, Run, runs
+from stepgraph.server.records.logs import GuardedSaver
 from stepgraph.server.records.runs import Ending, FencedOut, Finished
-from stepgraph.server.refusals import logged, logger
+from stepgraph.server.refusals import logger
 
 Json = dict[str, Any]
 Part = tuple[tuple[str, ...], str, Any]
 
-ROLLED_BACK = wire.encode(
-    {"__error__": {"error": "RunCancelled", "message": "The run was cancelled and rolled back."}}
-)
 _TURN_SECONDS = 0.01
 
 
@@ -53,10 +49,6 @@ class Offer(NamedTuple):
     user: User | None = None
     context: Json | None = None
     configurable: Json | None = None
-
-
-class CannotRun(Exception):
-    """A run's failure whose text is the server's own, and so is safe to show."""
 
 
 @dataclass
@@ -83,7 +75,7 @@ class Attempt:
         self._task: asyncio.Task[None] | None = None
         self._cancelled = run.cancel is not None
         self._abandoned = False
-        self._saver: Any = None
+        self._saver: GuardedSaver | None = None
         self._values: Any = None
         self._interrupts: dict[str, Any] = {}
         self._paused = False
@@ -111,7 +103,13 @@ class Attempt:
             with metrics.running.track_inprogress():
                 ending, failure = await self._ending()
                 finished = await self._record(ending)
-        except (GraphDrained, FencedOut):
+        except GraphDrained:
+            return None
+        except FencedOut:
+            # It may have been this attempt that ended the run, in a commit whose answer was lost.
+            current = await self._records.read(RUNS.get, run.run_id)
+            if current is None or current.finished:
+                await self._executor.events.close(run, None)
             return None
         result = ROLLED_BACK if finished.run.cancel == "rollback" else ending.result
         if failure:
@@ -133,10 +131,14 @@ class Attempt:
         except (Exception, asyncio.CancelledError) as error:
             if (current := asyncio.current_task()) and current.cancelling():
                 raise
+            if not self._cancelled and self._saver and self._saver.unavailable:
+                logger.warning("Run %s will be tried again: %s", self.run.run_id, error)
+                await asyncio.sleep(self.run.attempt)
+                raise GraphDrained from None
             if self._abandoned and not self._cancelled:
                 raise GraphDrained from None
             if not self._cancelled:
-                failure, spoils_thread = _failure(self.run, error)
+                failure, spoils_thread = describe_failure(self.run, error)
                 result = wire.encode({"__error__": failure})
                 return Ending("error", "error" if spoils_thread else None, result), failure
         wrote = self._saver and self._saver.wrote
@@ -175,12 +177,12 @@ class Attempt:
             "metadata", wire.encode({"run_id": run.run_id, "attempt": run.attempt})
         )
         served = self._check_runnable()
-        self._saver = self._records.saver(partial(runs.fence, run=run), served.serde)
-        graph = served.on(self._saver)
+        self._saver = saver = self._records.saver(partial(runs.fence, run=run), served.serde)
+        graph = served.on(saver)
         user = self._offer.user if self._offer else restored(run.caller)
         configurable, offered = await self._settings()
         config = self._config(user, configurable)
-        if run.attempt > 1 and await self._has_begun():
+        if run.attempt > 1 and await asyncio.to_thread(saver.head, run.thread_id) != run.base_head:
             given = None
             if await self._is_at_breakpoint(graph, config):
                 return
@@ -243,10 +245,6 @@ class Attempt:
         gate = (served.operator if spec.by_operator else served.client).gate
         return gate.command(spec.command) if spec.command else gate.input(spec.input)
 
-    async def _has_begun(self) -> bool:
-        head = await asyncio.to_thread(self._saver.head, self.run.thread_id)
-        return bool(head != self.run.base_head)
-
     async def _is_at_breakpoint(self, graph: Any, config: Json) -> bool:
         """Whether an earlier attempt paused before it died. Carrying on would skip the pause."""
         spec, state = self.run.spec, await graph.aget_state(config)
@@ -279,8 +277,8 @@ class Attempt:
             "interrupt_after": spec.interrupt_after,
             "control": self._control,
         }
-        if served.client.view.closed and not graph.plan.state.is_root:
-            options["output_keys"] = graph.plan.state.readable  # the boundary does the filtering
+        if spec.watch_mode and served.client.view.closed and not graph.plan.state.wrap:
+            options["output_keys"] = graph.plan.state.readable
         source = _parts_and_events if "events" in modes else _parts
         turn_ends = time.monotonic() + _TURN_SECONDS
         async with aclosing(source(graph, given, config, options)) as parts:
@@ -324,25 +322,3 @@ async def _parts_and_events(
 
 def _names(breakpoints: Any, nodes: Any) -> bool:
     return bool(nodes) and (breakpoints == "*" or not set(breakpoints or ()).isdisjoint(nodes))
-
-
-def _failure(run: Run, error: BaseException) -> tuple[Json, bool]:
-    """What to tell the client, and whether the thread is the worse for it."""
-    error_id = logged(f"Run {run.run_id} of '{run.graph_id}'", error)
-    kind, reason, spoils_thread = "RunFailed", "The run failed.", True
-    if isinstance(error, CannotRun):
-        kind, reason = "CannotRun", str(error)
-    elif isinstance(error, GraphRecursionError):
-        kind, reason = "GraphRecursionError", "The run reached its recursion limit."
-    elif isinstance(error, UnknownInterruptError) or _broke(error, "nothing-to-resume"):
-        kind, reason = "UnknownInterruptError", "The answer fits none of the open interrupts."
-        spoils_thread = False
-    elif is_invalid_resume(error):
-        kind, reason = "InvalidResume", "The answer does not fit the interrupt's response schema."
-        spoils_thread = False
-    failure = {"error": kind, "message": f"{reason} Error id {error_id}.", "error_id": error_id}
-    return failure, spoils_thread
-
-
-def _broke(error: BaseException, rule: str) -> bool:
-    return getattr(error, "rule", None) == rule

@@ -16,7 +16,8 @@ from stepgraph.server.config import Project
 from stepgraph.server.context import ContextFunction
 from stepgraph.server.dispatch import Dispatcher, LocalDispatcher
 from stepgraph.server.events import Events, LocalEvents
-from stepgraph.server.executor import ROLLED_BACK, Executor
+from stepgraph.server.executor import Executor
+from stepgraph.server.failures import ROLLED_BACK
 from stepgraph.server.graphs import Served, load_graphs
 from stepgraph.server.metrics import Metrics
 from stepgraph.server.records import ASSISTANTS, Records, Run, runs, threads

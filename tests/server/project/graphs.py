@@ -15,6 +15,7 @@ from langgraph_sdk import Auth
 from pydantic import BaseModel, Field, SecretStr
 from typing_extensions import TypedDict
 
+from stepgraph.func import entrypoint, task
 from stepgraph.graph import START, StateGraph
 from stepgraph.graph.message import MessagesState, add_messages
 from stepgraph.types import Send, interrupt
@@ -193,6 +194,24 @@ def mutter(state: Backroom):
 front = chain(
     StateGraph(Backroom, input_schema=MessagesState, output_schema=MessagesState), mutter, reply
 )
+
+
+@task
+def double(number):
+    return number * 2
+
+
+@entrypoint()
+def doubling(number: int):
+    return double(number).result() + interrupt("add?")
+
+
+def stuck(state: Log):
+    note(state, "hold")
+    time.sleep(600)
+
+
+blocked = chain(StateGraph(Log), first, stuck)
 
 auth = Auth()
 

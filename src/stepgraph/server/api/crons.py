@@ -136,7 +136,7 @@ async def _prepare(call: Call, cron: Cron, body: bodies.CronUpdate) -> None:
             raise invalid("end_time", "is out of range") from None
     cron.next_run_date = schedule.next_time(cron)
     run = msgspec.convert(cron.payload, bodies.RunCreate)
-    client = call.caller._replace(operator=False) if call.caller.user else call.caller
+    client = call.caller._replace(operator=False)  # as it will be when it fires
     application, _ = await admission.apply(call.service, client, cron.thread_id, run)
     if cron.thread_id:
         await thread_within(call, application.scope, cron.thread_id)

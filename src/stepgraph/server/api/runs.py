@@ -15,7 +15,7 @@ from stepgraph.server.api.live import Live, frames
 from stepgraph.server.api.lookup import find_run, find_thread, graph_of
 from stepgraph.server.api.routing import Call, Router, json_response, no_content, selected
 from stepgraph.server.events import Audience, Event
-from stepgraph.server.executor import ROLLED_BACK
+from stepgraph.server.failures import ROLLED_BACK
 from stepgraph.server.records import RUNS, THREADS, Page, Run, runs
 from stepgraph.server.refusals import Refusal, invalid, not_found
 

@@ -36,7 +36,8 @@ class View:
         """The readable keys, or None if all are."""
         if outer and outer.keys is not None:
             # A subgraph's key is readable only if it flows into a readable key of its parent.
-            is_node = outer._plan and plan in outer._plan.subgraphs.values()
+            nodes = outer._plan.nodes.values() if outer._plan else ()
+            is_node = any(node.action.target is graph for node in nodes)
             self.keys = outer.keys.intersection(plan.output.names if plan and is_node else ())
         elif plan and not operator:
             self.keys = _public_keys(plan)
@@ -64,7 +65,7 @@ class View:
     def output(self, values: Any, interrupts: Iterable[Interrupt] = ()) -> Any:
         """A `values` event, or what a run returns: the output schema's keys and no others."""
         shown = self.values(values)
-        if self.closed and self._plan and isinstance(shown, dict) and not self._plan.state.is_root:
+        if self.closed and self._plan and isinstance(shown, dict) and not self._plan.state.wrap:
             shown = {name: shown[name] for name in self._plan.output.names if name in shown}
         if asked := self.interrupts(interrupts):
             return {**(shown if isinstance(shown, dict) else {}), "__interrupt__": asked}
@@ -171,12 +172,13 @@ class View:
         return merged
 
     def _is_one_public_value(self) -> bool:
-        return bool(self.keys and self._plan and self._plan.state.is_root)
+        return bool(self.keys and self._plan and self._plan.state.wrap)
 
     def _update(self, update: Any) -> Any:
         if self.closed and isinstance(update, list) and not self._is_one_public_value():
             return [self.values(each) for each in update]
-        return self.values(update)
+        shown = self.values(update)
+        return None if self.closed and shown == {} and update else shown
 
     def _metadata(self, metadata: Mapping[str, Any] | None) -> Json | None:
         if metadata is None:

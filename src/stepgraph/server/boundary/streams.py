@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from msgspec import Raw
+
+from stepgraph.server import wire
 from stepgraph.server.boundary.reading import View
 
 Shown = Iterator[tuple[str, Any]]
@@ -40,6 +43,7 @@ class StreamFilter:
         self._subgraphs = subgraphs
         self.engine_modes = {ENGINE_MODES[mode] for mode in modes}
         self._partial: dict[str, Any] = {}
+        self._last_values: dict[tuple[str, ...], bytes] = {}
         self._withheld: dict[object, tuple[tuple[str, ...], Any, Any]] = {}
 
     def show(self, namespace: tuple[str, ...], mode: str, data: Any) -> Shown:
@@ -56,16 +60,24 @@ class StreamFilter:
         elif mode == "tools":
             if self._may_hear(namespace, {}):
                 yield _name(mode, namespace), self._tool(data)
+        elif mode == "values":
+            yield from self._values(view, namespace, data)
         else:
             yield _name(mode, namespace), self._part(view, mode, data)
 
+    def _values(self, view: View, namespace: tuple[str, ...], data: Any) -> Shown:
+        values, interrupts = without_interrupts(data)
+        shown = view.output(values, interrupts)
+        if view.closed:
+            # A step that changed only private keys is no event.
+            previous, shown = self._last_values.get(namespace, b"{}"), Raw(wire.encode(shown))
+            self._last_values[namespace] = bytes(shown)
+            if bytes(shown) in (previous, b"null"):
+                return
+        yield _name("values", namespace), shown
+
     def _part(self, view: View, mode: str, data: Any) -> Any:
         match mode:
-            case "values":
-                values, interrupts = without_interrupts(data)
-                return (
-                    values if view.operator and not interrupts else view.output(values, interrupts)
-                )
             case "updates":
                 return view.updates(data)
             case "tasks":

@@ -55,7 +55,7 @@ class Gate:
         return gate
 
     def input(self, given: Any) -> Any:
-        if given is None or self._plan.state.is_root:
+        if given is None or self._plan.state.wrap:
             return given
         named = self._named("input", given)
         if not self._plan.spec.explicit_input:
@@ -66,13 +66,13 @@ class Gate:
     def missing(self, given: Any) -> list[str]:
         """The required keys that an input leaves out, which its thread must already hold."""
         declared = self._plan.spec.explicit_input or self._plan.input.model
-        if given is None or self._plan.state.is_root or not declared:
+        if given is None or self._plan.state.wrap or not declared:
             return []
         absent = self._plan.input.names - self._named("input", given).keys()
         return [name for name, field in self._fields.items() if field.required and name in absent]
 
     def update(self, field: str, given: Any) -> Any:
-        if given is None or self._plan.state.is_root:
+        if given is None or self._plan.state.wrap:
             return given
         if not isinstance(given, list):
             return self._parsed(field, self._named(field, given))

@@ -71,11 +71,11 @@ class Records:
             return
         on_disk = self.db.dialect == "sqlite"
         with closing(connect(self.location + ".lock" if on_disk else self.location)) as db:
-            held = ExitStack()
             try:
-                _lock(db, held)
+                with ExitStack() as stack:
+                    _lock(db, stack)
+                    held = stack.pop_all()
             except StorageError:
-                held.close()
                 raise StorageError(
                     f"{self.db.name} is in use by another `stepgraph serve`. Stop that one, or "
                     "give this one another --db."

@@ -12,6 +12,7 @@ from stepgraph._db.sqlite import SqliteDatabase
 from stepgraph.checkpoint._sql import SqlSaver
 from stepgraph.checkpoint.base import Row
 from stepgraph.checkpoint.sqlite._saver import BaseSqliteSaver
+from stepgraph.errors import StorageError
 from stepgraph.server.records.writer import Writer
 
 
@@ -41,13 +42,19 @@ class GuardedSaver(SqlSaver):
         self._writer = writer
         self._guard = guard
         self.wrote = False
+        self.unavailable = False
+        """Whether an append failed through no fault of the run's."""
 
     def _insert(self, thread_id: str, expected_head: int, rows: Sequence[Row]) -> None:
         def insert(tx: Transaction) -> None:
             self._guard(tx)
             log_in(tx).append(thread_id, expected_head, rows)
 
-        self._writer.write_blocking(insert)
+        try:
+            self._writer.write_blocking(insert)
+        except StorageError as error:
+            self.unavailable = type(error) is StorageError
+            raise
         self.wrote = True
 
 

@@ -24,7 +24,15 @@ def contains(held: Any, wanted: Any) -> bool:
             key in held and contains(held[key], item) for key, item in wanted.items()
         )
     if isinstance(wanted, list):
-        return isinstance(held, list) and all(any(contains(h, w) for h in held) for w in wanted)
+        if not isinstance(held, list):
+            return False
+        simple = {(each, type(each) is bool) for each in held if not isinstance(each, dict | list)}
+        return all(
+            any(contains(each, item) for each in held)
+            if isinstance(item, dict | list)
+            else (item, type(item) is bool) in simple
+            for item in wanted
+        )
     return bool(held == wanted) and isinstance(held, bool) == isinstance(wanted, bool)
 
 

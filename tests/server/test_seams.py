@@ -1,0 +1,78 @@
+"""What the inspector and other dispatchers build on: the operator's routes, and fencing."""
+
+import asyncio
+import json
+import sys
+
+import httpx
+import msgspec
+import pytest
+from starlette.routing import Mount
+
+from stepgraph.server.api import routes
+from stepgraph.server.app import build_app
+from stepgraph.server.auth import Caller, User
+from stepgraph.server.config import Config, Project
+from stepgraph.server.records import RUNS, runs
+from stepgraph.server.service import Program, local_service
+from tests.server.helpers import HIDDEN, headers, signed_in
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+async def service(tmp_path, location, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    program = Program(Project(msgspec.convert(signed_in(), Config), tmp_path))
+    async with local_service(program, location) as opened:
+        await opened.start()
+        yield opened
+        await opened.drain()
+
+
+@pytest.fixture
+async def http(service):
+    async def operator(request):
+        return Caller(User({"identity": "ann", "team": "a"}), operator=True)
+
+    app = build_app(service, loopback=True, extra=[Mount("/op", routes=routes(service, operator))])
+    options = {"base_url": "http://localhost", "headers": headers("ann")}
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), **options) as opened:
+        yield opened
+
+
+async def test_the_operator_sees_what_a_client_cannot(service, http):
+    service.watch_mode = ["updates", "values"]
+    at = f"/threads/{(await http.post('/threads')).json()['thread_id']}"
+    body = {
+        "assistant_id": "desk",
+        "input": {"question": "fail"},
+        "stream_mode": ["updates", "values"],
+    }
+    streamed = await http.post(f"{at}/runs/stream", json=body)
+    assert HIDDEN not in streamed.text
+    assert streamed.text.count("event: values") == 1  # the interrupt; no output key has changed
+    assert f"{HIDDEN} state" in (await http.get(f"/op{streamed.headers['location']}")).text
+
+    command = {"resume": 1, "update": {"secret_notes": f"{HIDDEN} edit"}}
+    body = {"assistant_id": "desk", "command": command, "stream_mode": "debug"}
+    streamed = await http.post(f"/op{at}/runs/stream", json=body)
+    assert f"{HIDDEN} edit" in streamed.text
+    assert f"{HIDDEN} exception" in (await http.get(f"/op{at}/state")).text
+    for path in (f"{at}/state", f"{at}/runs", streamed.headers["location"].removeprefix("/op")):
+        assert HIDDEN not in (await http.get(path)).raise_for_status().text
+
+
+async def test_an_attempt_that_lost_its_run_writes_nothing(service, http, gate):
+    thread = (await http.post("/threads")).json()["thread_id"]
+    body = {"assistant_id": "steps", "input": gate.input, "durability": "sync"}
+    run_id = (await http.post(f"/threads/{thread}/runs", json=body)).json()["run_id"]
+    await asyncio.to_thread(gate.reached)
+    taken = await service.records.write(runs.claim, thread)
+    assert (taken.run_id, taken.attempt) == (run_id, 2)
+    gate.open()
+    result = await http.get(f"/threads/{thread}/runs/{run_id}/join")
+    assert json.loads(result.text)["log"] == ["first", "hold", "last"]
+    assert gate.calls() == ["first", "hold", "hold", "last"]  # the first `hold` was not stored
+    assert (await service.records.read(RUNS.get, run_id)).attempt == 3
