@@ -16,6 +16,9 @@ SUITES = {
     "storage": "benchmarks.suites.storage:workloads",
     "features": "benchmarks.suites.features:workloads",
     "store": "benchmarks.suites.store:workloads",
+    "tokens": "benchmarks.suites.tokens:workloads",
+    "drawing": "benchmarks.suites.drawing:workloads",
+    "server": "benchmarks.suites.server:workloads",
 }
 
 

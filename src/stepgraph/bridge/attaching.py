@@ -23,7 +23,7 @@ class Bridge(Hooks):
         self.variable: ContextVar[Any] | None = None
         """Where langchain-core keeps the ambient config, once it has been imported."""
         self.has_run = False
-        self.instruments: list[Callable[[Run], Watcher]] = []
+        self.instrument: Callable[[Run], Watcher] | None = None
         """What watches every run of the process."""
 
     def connect(self, config_module: ModuleType) -> None:
@@ -42,19 +42,19 @@ class Bridge(Hooks):
             switches.read_environment()
         if variable := self.variable:
             run.variables.run(variable.set, CURRENT_CONFIG)
-        called_back = "callbacks" in run.config
+        called_back = run.config.get("callbacks")
         for switch in SWITCHES:
             if switch():
                 called_back = True
-        if called_back or self.instruments or (run.events and "messages" in run.events.modes):
+        if called_back or self.instrument or (run.events and "messages" in run.events.modes):
             return self._watch(run, called_back)
         return None
 
-    def _watch(self, run: Run, called_back: bool) -> Tracer | None:
+    def _watch(self, run: Run, called_back: object) -> Tracer | None:
         from stepgraph.bridge.messages import MessageStream
         from stepgraph.bridge.watching import Watchers
 
-        watchers = [instrument(run) for instrument in self.instruments]
+        watchers = [self.instrument(run)] if self.instrument else []
         if called_back and (chains := _chains(run)):
             watchers.append(chains)
         if run.events and "messages" in run.events.modes:

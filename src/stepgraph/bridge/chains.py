@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
@@ -98,7 +99,7 @@ class Chains(Watcher, Span):
     async def end(self, output: Any, error: BaseException | None) -> None:
         run = self.run
         try:
-            if run.interrupts is not None:
+            if run.interrupts is not None and not run.parent:
                 event = lifecycle.GraphInterruptEvent
                 await self._announce("on_interrupt", event, _pause(run), interrupts=run.interrupts)
         except Exception as raised:
@@ -145,8 +146,9 @@ class Chains(Watcher, Span):
 
 class _TaskChain(Chain):
     def __init__(self, graph: Chains, task: Task, manager: Any, config: dict[str, Any]) -> None:
-        redact = task.node.spec.trace_policy and (lambda *what: under_policy(task, *what))
-        super().__init__(manager, redact)
+        super().__init__(
+            manager, partial(under_policy, task) if task.node.spec.trace_policy else None
+        )
         self.graph, self.task, self.config = graph, task, config
         self.outer_callbacks = task.callbacks
         self.steps = 1 if task.node.name == START else 2

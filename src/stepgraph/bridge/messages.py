@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from stepgraph.bridge.watching import Span, Watcher
 from stepgraph.constants import START, TAG_HIDDEN
 from stepgraph.engine import configs
-from stepgraph.types import Command, Overwrite
+from stepgraph.types import Command
 
 if TYPE_CHECKING:
     from stepgraph.engine.machine import Run
@@ -85,7 +85,9 @@ class _Returning(Span):
         if error or output is None or not (kind := _message_class()):
             return
         if new := [m for m in _returned(output) if _is(m, kind) and self.stream.is_new(m)]:
-            metadata = configs.metadata_of(self.task) | {"ls_integration": "langgraph"}
+            metadata = {"ls_integration": "langgraph", **configs.metadata_of(self.task)}
+            if self.stream.ns:
+                metadata.setdefault("checkpoint_ns", self.stream.ns[0])
             for message in new:
                 self.stream.send_once(message, metadata)
 
@@ -95,7 +97,7 @@ def _returned(output: Any) -> Iterator[Any]:
     for result in _items(output):
         update = result.update if isinstance(result, Command) else result
         for value in _fields(update).values():
-            yield from _items(value.value if isinstance(value, Overwrite) else value)
+            yield from _items(value)
 
 
 def _items(value: Any) -> Sequence[Any]:

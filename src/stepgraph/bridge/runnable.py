@@ -111,4 +111,4 @@ class GraphRunnable(LateRunnable):
 def _model(schema: Any, title: str) -> type[BaseModel]:
     from stepgraph.schema.json import model_of
 
-    return model_of(schema, title)
+    return model_of(schema, title, as_input=True)

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from stepgraph._current import CURRENT_TASK
+from stepgraph.errors import GraphDrained, GraphInterrupt
 
 if TYPE_CHECKING:
     from stepgraph.engine.events import Events
@@ -29,7 +30,8 @@ class ToolCall:
 
     def fail(self, error: BaseException) -> None:
         self.running = False
-        self.send("tool-error", message=str(error))
+        if not isinstance(error, GraphInterrupt | GraphDrained):  # a paused call has not ended
+            self.send("tool-error", message=str(error))
 
     def send(self, event: str, **fields: Any) -> None:
         self.events.emit("tools", {"event": event, "tool_call_id": self.id, **fields})

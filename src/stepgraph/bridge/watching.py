@@ -60,15 +60,23 @@ class Watchers:
         try:
             for watcher in self.watchers:
                 spans.append(await watcher.start_run(input))
-            await work
-            if run.listener and run.listener.queue:  # a run ends after the last of its stream
-                await run.listener.deliver()
+            try:
+                await work
+            except Exception:
+                await self._hand_over_stream()
+                raise
+            await self._hand_over_stream()
         except BaseException as error:
             failure = error
             work.close()
             raise
         finally:
             await _end(spans, run.output, failure)
+
+    async def _hand_over_stream(self) -> None:
+        """`astream_events` stops reading a run's stream once it hears that the run has ended."""
+        if (listener := self.run.listener) and listener.queue:
+            await listener.deliver()
 
     async def resumed(self) -> None:
         for watcher in self.watchers:
@@ -90,9 +98,9 @@ class Watchers:
             raise
         finally:
             task.node, output = node, watched.output
-            failure = failure or task.error
+            failure = failure or task.error or watched.handed_up
             if output is None and failure is None:  # a subgraph or a cache writes for itself
-                output = task.update(self.run.state.shown, limited=False)
+                output = _written(task)
             await _end(watched.spans, output, failure)
 
     def _with_watched_routers(self, task: Task) -> Node:
@@ -108,6 +116,8 @@ class _Watched:
     """Stands in for a node's action. Its spans stay open until the routers have run."""
 
     output: Any = None
+    handed_up: ParentCommand | None = None
+    """A subgraph's command, which the task obeys and traces show as the way that it ended."""
 
     def __init__(self, watchers: Sequence[Watcher], task: Task, action: Action) -> None:
         self.watchers, self.task, self.action = watchers, task, action
@@ -118,7 +128,7 @@ class _Watched:
 
     async def call(self, input: Any) -> Any:
         task = self.task
-        shown = task.update(task.run.state.shown, limited=False) if task.node.order < 0 else input
+        shown = _written(task) if task.node.name == START else input
         for watcher in self.watchers:
             self.spans.append(await watcher.start_task(task, shown))
         return await self._act(input)
@@ -126,13 +136,13 @@ class _Watched:
     async def _act(self, input: Any) -> Any:
         try:
             result = self.action[self.task.driver](input)
-            self.output = (
-                result if type(result) is dict or not isawaitable(result) else await result
-            )
-        except ParentCommand as handed_up:
-            self.output = list(handed_up.args)
+            if type(result) is not dict and isawaitable(result):
+                result = await result
+        except ParentCommand as command:
+            self.handed_up = command
             raise
-        return self.output
+        self.output = result
+        return result
 
 
 class _WatchedRouter(_Watched):
@@ -147,6 +157,10 @@ class _WatchedRouter(_Watched):
             raise
         finally:
             await _end(self.spans, self.output, failure)
+
+
+def _written(task: Task) -> Any:
+    return task.update(task.run.state.shown, limited=False)
 
 
 async def _end(spans: list[Span | None], output: Any, error: BaseException | None) -> None:

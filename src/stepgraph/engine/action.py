@@ -103,6 +103,8 @@ class Action(dict["Driver", Call]):
     @property
     def name(self) -> str:
         if not self.function:
+            if hasattr(self.target, "get_name"):
+                return str(self.target.get_name())
             return getattr(self.target, "name", None) or type(self.target).__name__
         named = self.target.func if isinstance(self.target, functools.partial) else self.target
         return getattr(named, "__name__", type(named).__name__)

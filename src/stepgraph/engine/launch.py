@@ -50,7 +50,7 @@ def prepare(
     run = Run(graph, driver, configs.for_run(graph.config, config, caller))
     run.store, run.cache, run.control, run.listener = graph.store, graph.cache, control, listener
     if caller:
-        _inherit(run, caller)
+        _inherit(run, caller, config)
     elif graph.checkpointer is True:
         raise RuntimeError("checkpointer=True cannot be used for root graphs: pass a saver.")
     else:
@@ -79,12 +79,15 @@ def prepare(
     return run
 
 
-def _inherit(run: Run, caller: Task) -> None:
+def _inherit(run: Run, caller: Task, given: Mapping[str, Any] | None) -> None:
     outer, own = caller.run, run.graph.checkpointer
     run.loop = outer.loop
     run.store = outer.store if run.store is None else run.store
     run.cache = outer.cache if run.cache is None else run.cache
-    if run.configurable is outer.configurable or run.thread_id == outer.thread_id:
+    address = given.get(CONF, {}) if given else {}
+    # A caller that stores nothing has no thread to share, whatever the id that it was given.
+    apart = "thread_id" in address and configs.TASK not in address and not outer.is_stored
+    if run.configurable is outer.configurable or (run.thread_id == outer.thread_id and not apart):
         run.parent = caller
         run.control = run.control or outer.control
         # What lasts between calls is named by its place in the node, and not by any task's id.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stepgraph.engine.spec import GraphSpec, NodeSpec
 
 
-class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnable):
+class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnable):  # type: ignore[misc]
     """What `StateGraph.compile` and `@entrypoint` return. It may be shared between threads."""
 
     def __init__(self, plan: Plan, **settings: Any) -> None:

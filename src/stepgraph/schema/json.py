@@ -15,8 +15,11 @@ from stepgraph.schema.hints import is_model, unwrap
 _ANY_CLASS = ConfigDict(arbitrary_types_allowed=True)
 
 
-def model_of(schema: Any, title: str) -> type[BaseModel]:
-    """A model for any schema. `title` names one that has no name of its own."""
+def model_of(schema: Any, title: str, *, as_input: bool = False) -> type[BaseModel]:
+    """A model for any schema. `title` names one that has no name of its own.
+
+    With `as_input`, what an instance dumps is an input: keys by name, and no absent ones.
+    """
     if is_model(schema):
         return schema  # type: ignore[no-any-return]
     fields = fields_of(schema)
@@ -32,7 +35,10 @@ def model_of(schema: Any, title: str) -> type[BaseModel]:
                 default = {"default": field.default and field.default()}
             described = _annotated(_portable(bare), metadata)
             # By alias, since a key may start with an underscore or be named like a method.
-            declared[f"field_{position}"] = described, Field(alias=name, **default)  # type: ignore[call-overload]
+            known_as = name if as_input and not name.startswith("_") else f"field_{position}"
+            if as_input and not field.required:
+                default["exclude_if"] = lambda value: value is None
+            declared[known_as] = described, Field(alias=name, **default)  # type: ignore[call-overload]
     name = getattr(schema, "__name__", title)
     return create_model(name, __config__=_ANY_CLASS, __doc__=_docstring(schema), **declared)
 
