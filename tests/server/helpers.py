@@ -18,6 +18,7 @@ NAMES = (
     "front",
     "doubling",
     "blocked",
+    "agent",
 )
 
 

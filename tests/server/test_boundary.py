@@ -1,5 +1,6 @@
 """What a client cannot read or write."""
 
+import re
 from typing import get_args
 
 import pytest
@@ -60,7 +61,8 @@ def test_no_marker_reaches_a_client(secured, graph, question):
             headers={"Last-Event-ID": "-"},
         ) as following:
             seen += "".join(iter(following.iter_lines().__next__, "id: 3:"))
-    assert [word for word in (HIDDEN, *PRIVATE_NAMES) if word in seen] == []
+    leaks = re.finditer("|".join((HIDDEN, *PRIVATE_NAMES)), seen)
+    assert not [seen[leak.start() - 120 : leak.end()] for leak in leaks]
     for kind in ("values", "updates", "tasks", "checkpoints", "debug", "events", "state_update"):
         assert f"event: {kind}" in seen
     assert "approve?" in seen
@@ -89,6 +91,20 @@ def test_an_output_with_messages_streams_all_but_private_ones(client):
     )
     said = [part.data[0]["content"] for part in parts if part.event == "messages"]
     assert said == ["one moment", "hello", " ", "there"]
+
+
+def test_tool_events_show_only_what_the_messages_do(client):
+    parts = list(client.runs.stream(None, "agent", input={"messages": "hi"}, stream_mode=MODES))
+    assert not [part for part in parts if HIDDEN in str(part)]
+    calls = [part.data for part in parts if part.event == "tools"]
+    assert [(call["tool_call_id"], call["event"]) for call in calls] == [
+        ("one", "tool-started"),
+        ("one", "tool-finished"),
+        ("two", "tool-started"),
+        ("two", "tool-error"),
+    ]
+    assert calls[0]["input"] == {"topic": "tea"}
+    assert "about tea" in str(calls[1])
 
 
 @pytest.fixture

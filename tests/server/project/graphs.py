@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Annotated, NotRequired
 
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
 from langgraph_sdk import Auth
 from pydantic import BaseModel, Field, SecretStr
 from typing_extensions import TypedDict
@@ -18,7 +19,8 @@ from typing_extensions import TypedDict
 from stepgraph.func import entrypoint, task
 from stepgraph.graph import START, StateGraph
 from stepgraph.graph.message import MessagesState, add_messages
-from stepgraph.types import Send, interrupt
+from stepgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
+from stepgraph.types import Command, Send, interrupt
 
 HIDDEN = "hidden-marker"
 
@@ -193,6 +195,42 @@ def mutter(state: Backroom):
 
 front = chain(
     StateGraph(Backroom, input_schema=MessagesState, output_schema=MessagesState), mutter, reply
+)
+
+
+@tool
+def look_up(topic: str, state: Annotated[dict, InjectedState], runtime: ToolRuntime):
+    """Writes a public reply and a private note."""
+    answer = ToolMessage(f"about {topic}", tool_call_id=runtime.tool_call_id)
+    return Command(update={"messages": [answer], "scratch": [AIMessage(f"{HIDDEN} note")]})
+
+
+@tool
+def break_down():
+    """Fails."""
+    raise ValueError(f"{HIDDEN} exception")
+
+
+def calling(name, call_id, **args):
+    return AIMessage("", tool_calls=[{"name": name, "id": call_id, "args": args}])
+
+
+def plan(state: Backroom):
+    look_up_aside = calling("look_up", "aside", topic=HIDDEN)
+    ToolNode([look_up]).invoke({"messages": [look_up_aside]})
+    return {"messages": [calling("look_up", "one", topic="tea")], "scratch": [look_up_aside]}
+
+
+def plan_again(state: Backroom):
+    return {"messages": [calling("break_down", "two")]}
+
+
+tools = ToolNode([look_up, break_down], handle_tool_errors=False)
+agent = (
+    StateGraph(Backroom, input_schema=MessagesState, output_schema=MessagesState)
+    .add_sequence([plan, ("act", tools), plan_again, ("act_again", tools)])
+    .add_edge(START, "plan")
+    .compile()
 )
 
 

@@ -154,6 +154,8 @@ class View:
             return dict.fromkeys(("input_schema", "output_schema", "state_schema"))
         given, output = graph.get_input_jsonschema(), graph.get_output_jsonschema()
         context = graph.get_context_jsonschema()
+        if not self.operator:
+            context = _without_defaults(context)
         return {
             "input_schema": given,
             "output_schema": output,
@@ -219,6 +221,15 @@ def _public_keys(plan: Plan) -> frozenset[str] | None:
     keys = frozenset(plan.output.names).union(plan.input.names if spec.explicit_input else ())
     explicit = spec.explicit_input or spec.explicit_output
     return keys if explicit or not keys.issuperset(plan.state.readable) else None
+
+
+def _without_defaults(schema: Any) -> Any:
+    """A context's default is one of its values, and may be a key read from the environment."""
+    if isinstance(schema, list):
+        return [_without_defaults(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {name: _without_defaults(part) for name, part in schema.items() if name != "default"}
 
 
 def _fields(interrupt: Interrupt) -> Json:

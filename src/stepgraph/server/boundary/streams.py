@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from stepgraph.server import wire
 from stepgraph.server.boundary.reading import View
+from stepgraph.types import Command
 
 Shown = Iterator[tuple[str, Any]]
 
@@ -26,7 +27,7 @@ ENGINE_MODES = {
 }
 """The engine's mode behind each that a client may ask for."""
 
-_TOOL_FIELDS = ("event", "tool_call_id", "tool_name", "name", "input", "output", "delta", "data")
+_TOOL_FIELDS = ("event", "tool_call_id", "tool_name", "input", "delta")
 _EVENT_FIELDS = ("event", "name", "run_id", "parent_ids", "tags")
 
 
@@ -36,12 +37,14 @@ class StreamFilter:
     def __init__(
         self, view: View, nodes: frozenset[str] | None, modes: Collection[str], *, subgraphs: bool
     ) -> None:
-        """`nodes` are those whose models and tools may be heard. None is all."""
+        """`nodes` are those whose models may be heard. None is all."""
         self._view = view
         self._nodes = nodes
         self._modes = modes
         self._subgraphs = subgraphs
         self.engine_modes = {ENGINE_MODES[mode] for mode in modes}
+        self._follows_calls = not self.engine_modes.isdisjoint(("tools", "events"))
+        self._public_calls: set[str] = set()
         self._partial: dict[str, Any] = {}
         self._last_values: dict[tuple[str, ...], bytes] = {}
         self._withheld: dict[object, tuple[tuple[str, ...], Any, Any]] = {}
@@ -51,15 +54,15 @@ class StreamFilter:
         if namespace and not self._subgraphs:
             return
         view = self._view.inside(namespace)
-        if self._withheld and mode == "updates":
-            yield from self._released(view.updates(data))
+        if mode in ("values", "updates") and (self._withheld or self._follows_calls):
+            yield from self._learn(view, mode, data)
         if mode not in self.engine_modes:
             return
         if mode == "messages":
             yield from self._message(view, namespace, *data)
         elif mode == "tools":
-            if self._may_hear(namespace, {}):
-                yield _name(mode, namespace), self._tool(data)
+            if self._may_see_call(view, data["tool_call_id"]):
+                yield _name(mode, namespace), self._tool(view, data)
         elif mode == "values":
             yield from self._values(view, namespace, data)
         else:
@@ -108,14 +111,13 @@ class StreamFilter:
             # A node returned it, and only its update will tell whether under a public key.
             self._withheld[message.id or id(message)] = namespace, message, metadata
 
-    def _released(self, shown: Any, depth: int = 5) -> Shown:
-        if isinstance(shown, dict | list | tuple):
-            for item in shown.values() if isinstance(shown, dict) else shown:
-                yield from self._released(item, depth - 1) if depth else ()
-        elif hasattr(shown, "content") and hasattr(shown, "id"):  # noqa: SIM102
-            if held := self._withheld.pop(shown.id or id(shown), None):
-                # The public message goes out: a private one may have had the same id.
-                yield from self._message_events(held[0], shown, held[2])
+    def _learn(self, view: View, mode: str, data: Any) -> Shown:
+        """Note the tool calls of messages that have become readable, and send any withheld."""
+        for message in _messages_in(view.updates(data) if mode == "updates" else view.values(data)):
+            self._public_calls.update(call["id"] for call in getattr(message, "tool_calls", ()))
+            if held := self._withheld.pop(message.id or id(message), None):
+                # The readable message goes out: a private one may have had the same id.
+                yield from self._message_events(held[0], message, held[2])
 
     def _message_events(self, namespace: tuple[str, ...], message: Any, metadata: Any) -> Shown:
         labels = self._view.labels(metadata)
@@ -134,17 +136,26 @@ class StreamFilter:
         self._partial[message.id] = so_far = message if so_far is None else so_far + message
         yield _name("messages/partial", namespace), [message_chunk_to_message(so_far)]
 
-    def _tool(self, event: Mapping[str, Any]) -> dict[str, Any]:
+    def _may_see_call(self, view: View, call_id: str | None) -> bool:
+        return not view.closed or call_id in self._public_calls
+
+    def _tool(self, view: View, event: Mapping[str, Any]) -> dict[str, Any]:
         shown = {name: event[name] for name in _TOOL_FIELDS if name in event}
-        failure = [name for name in ("error", "message") if name in event]
-        return shown | {name: self._view.error(event[name]) for name in failure}
+        if "output" in event:
+            shown["output"] = _tool_output(view, event["output"])
+        if "message" in event:
+            shown["message"] = view.error(event["message"])
+        return shown
 
     def _event(self, event: Mapping[str, Any]) -> dict[str, Any]:
         """An `astream_events` event. A prompt, or a chain's input, can quote state or context."""
         kind, metadata, data = event["event"], event.get("metadata") or {}, event["data"]
         if not self._view.operator and kind != "on_custom_event":
             readable: tuple[str, ...] = ()
-            if kind.startswith(("on_chat_model", "on_llm", "on_tool")):
+            if kind == "on_tool_end":
+                call_id = getattr(data.get("output"), "tool_call_id", None)
+                readable = ("output",) if self._may_see_call(self._view, call_id) else ()
+            elif kind.startswith(("on_chat_model", "on_llm")):
                 readable = ("chunk", "output") if self._may_hear((), metadata) else ()
             elif not self._view.closed and event["name"] == metadata.get("langgraph_node"):
                 nested = "|" in metadata.get("langgraph_checkpoint_ns", "")
@@ -159,6 +170,23 @@ def without_interrupts(values: Any) -> tuple[Any, Any]:
     if isinstance(values, dict) and "__interrupt__" in values:
         return {k: v for k, v in values.items() if k != "__interrupt__"}, values["__interrupt__"]
     return values, ()
+
+
+def _messages_in(shown: Any, depth: int = 4) -> Iterator[Any]:
+    if isinstance(shown, dict | list | tuple):
+        for item in shown.values() if isinstance(shown, dict) else shown:
+            yield from _messages_in(item, depth - 1) if depth else ()
+    elif hasattr(shown, "content") and hasattr(shown, "id"):
+        yield shown
+
+
+def _tool_output(view: View, output: Any) -> Any:
+    """A tool may return commands, which write to any key."""
+    if isinstance(output, list):
+        return [_tool_output(view, each) for each in output]
+    if view.closed and isinstance(output, Command):
+        return {"update": view.values(output.update)}
+    return output
 
 
 def _is_chunk(message: Any) -> bool:
