@@ -1,8 +1,11 @@
 """Graphs with a checkpointer. Both sides open theirs by `from_conn_string`, with its defaults."""
 
+import gc
 import itertools
+import sys
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Annotated
 
 from typing_extensions import TypedDict
@@ -67,34 +70,15 @@ async def loop_async(database, steps, durability=None):
 
 @contextmanager
 def chat(database, turns, channel=None):
-    """One call a turn. `channel` names one of LangGraph's opt-in ways of storing messages."""
-    from langchain_core.messages import AIMessage, HumanMessage
-
-    class Chat(TypedDict):
-        messages: Annotated[list, _message_reducer(channel)]
-
-    texts = _prose(turns * 2)
-
-    def reply(state: Chat):
-        return {"messages": [AIMessage(texts[len(state["messages"])])]}
-
-    def run():
-        thread = new_thread()
-        for question in texts[::2]:
-            state = graph.invoke({"messages": [HumanMessage(question)]}, thread)
-        return [(message.type, message.content) for message in state["messages"]]
-
     with opened(database) as saver:
-        builder = StateGraph(Chat).add_node(reply).add_edge(START, "reply")
-        graph = builder.compile(checkpointer=saver)
-        yield run
+        yield _conversation(saver, turns, channel)
 
 
 def chat_size(database, turns, channel=None):
     def run():
-        with chat(database, turns, channel) as talk:
-            messages = talk()
-        return _bytes_held(database), messages
+        with opened(database) as saver:
+            messages = _conversation(saver, turns, channel)()
+        return _bytes_on_disk(database) if database else _bytes_in_memory(saver), messages
 
     return run
 
@@ -112,6 +96,28 @@ def head(database, steps):
     return run
 
 
+def _conversation(saver, turns, channel):
+    """One call a turn. `channel` names one of LangGraph's opt-in ways of storing messages."""
+    from langchain_core.messages import AIMessage, HumanMessage
+
+    class Chat(TypedDict):
+        messages: Annotated[list, _message_reducer(channel)]
+
+    texts = _prose(turns * 2)
+
+    def reply(state: Chat):
+        return {"messages": [AIMessage(texts[len(state["messages"])])]}
+
+    def run():
+        thread = new_thread()
+        for question in texts[::2]:
+            state = graph.invoke({"messages": [HumanMessage(question)]}, thread)
+        return [(message.type, message.content) for message in state["messages"]]
+
+    graph = StateGraph(Chat).add_node(reply).add_edge(START, "reply").compile(checkpointer=saver)
+    return run
+
+
 def _message_reducer(channel):
     from stepgraph.graph.message import add_messages
 
@@ -122,7 +128,7 @@ def _message_reducer(channel):
     if channel == "TranscriptChannel":
         from langgraph.channels.transcript import TranscriptChannel
 
-        return TranscriptChannel()
+        return TranscriptChannel(list)
     return add_messages
 
 
@@ -134,7 +140,18 @@ def _prose(count):
     return ["".join(itertools.islice(text, MESSAGE_LENGTH)) for _ in range(count)]
 
 
-def _bytes_held(database):
+def _bytes_in_memory(saver):
+    """The size of every object that the saver keeps alive, short of code."""
+    found, waiting = {}, [saver]
+    while waiting:
+        each = waiting.pop()
+        if id(each) not in found and not isinstance(each, type | ModuleType | FunctionType):
+            found[id(each)] = each
+            waiting += gc.get_referents(each)
+    return sum(map(sys.getsizeof, found.values()))
+
+
+def _bytes_on_disk(database):
     if not is_postgres(database):
         return sum(file.stat().st_size for file in Path(database).parent.iterdir())
     import psycopg

@@ -30,25 +30,19 @@ def _heads(quick):
 
 
 def _chats(quick):
-    def rivals(target):
-        opt_ins = ("DeltaChannel", "TranscriptChannel")
-        others = [Side(channel, 1, arguments={"channel": channel}) for channel in opt_ins]
-        return [Side("LangGraph", target), *others]
-
-    for kind in ON_DISK:
+    for kind in LOOP_TARGETS:
+        on_disk = kind in ON_DISK
+        # Of LangGraph's savers, only the one in memory can hold a TranscriptChannel.
+        channels = ["DeltaChannel"] if on_disk else ["DeltaChannel", "TranscriptChannel"]
+        opt_ins = [Side(channel, 1, arguments={"channel": channel}) for channel in channels]
         timed, weighed, long = (
             {"database": Database(kind), "turns": turns}
             for turns in (120, 200, 400 if quick else 2000)
         )
-        yield Race(f"chat-{kind}", "storage:chat", timed, rivals=rivals(5), per="turns")
-        yield Race(
-            f"chat-size-{kind}", "storage:chat_size", weighed, rivals=rivals(100), weigh=True
-        )
-        yield Race(
-            f"long-chat-size-{kind}",
-            "storage:chat_size",
-            long,
-            rivals=[itself("200 turns", turns=200)],
-            per="turns",
-            weigh=True,
-        )
+        rivals = [Side("LangGraph", 5 if on_disk else 2), *opt_ins]
+        yield Race(f"chat-{kind}", "storage:chat", timed, rivals=rivals, per="turns")
+        rivals = [Side("LangGraph", 100 if on_disk else 2), *opt_ins]
+        yield Race(f"chat-size-{kind}", "storage:chat_size", weighed, rivals=rivals, weigh=True)
+        rivals = [itself("200 turns", turns=200)]
+        name = f"long-chat-size-{kind}"
+        yield Race(name, "storage:chat_size", long, rivals=rivals, per="turns", weigh=True)
