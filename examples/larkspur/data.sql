@@ -20,7 +20,7 @@ INSERT INTO invoices VALUES
 
 CREATE TABLE tickets (id INTEGER PRIMARY KEY, customer_id TEXT REFERENCES customers, question TEXT);
 
--- Words match without their accents and English endings. Of equal matches, the first wins.
+-- Topics are in order of priority. Words match without their accents and English endings.
 CREATE VIRTUAL TABLE topics USING fts5(
     name UNINDEXED, route UNINDEXED, is_fault UNINDEXED, strong_words, weak_words,
     tokenize = 'porter unicode61 remove_diacritics 2'
@@ -29,25 +29,23 @@ INSERT INTO topics VALUES
     ('refunds', 'refund', 0,
      'refund reimburse reembolso reembolsar rembourser remboursement erstatte erstattung',
      'money dinero argent geld'),
-    ('bills', 'billing', 0, '',
-     'bill invoice inv charge overcharged payment pay paid owe due receipt card plan balance
-      factura cobro pago facture paiement rechnung zahlung'),
-    ('prices', 'help', 0,
-     'price pricing upgrade downgrade precio prix tarif preis', 'cost cheaper discount'),
-    ('cancelling', 'help', 0,
-     'cancel cancellation unsubscribe cancelar resilier kundigen', 'subscription'),
+    ('engineer', 'escalate', 0, 'human engineer escalate humano humain mensch', 'someone urgent'),
+    ('cancelling', 'help', 0, 'cancel unsubscribe cancelar resilier kundigen', ''),
+    ('bills', 'billing', 0,
+     'bill invoice inv charge overcharged payment owe receipt
+      factura cobro pago facture paiement rechnung zahlung',
+     'pay paid due card plan balance subscription'),
     ('signing_in', 'help', 1,
-     'password login signin locked 2fa contrasena passe passwort anmelden', 'log sign access'),
+     'password login signin locked 2fa contrasena passwort anmelden connexion', 'log sign access'),
+    ('faults', 'help', 1,
+     'crash outage error bug broken timeout caido panne erreur fehler absturz',
+     'down slow fail freeze load sync stuck working lento lent langsam'),
+    ('prices', 'help', 0, 'price cost upgrade downgrade precio prix tarif preis', 'discount'),
     ('exporting', 'help', 0,
      'export backup csv exportar exporter exportieren', 'download data datos donnees daten'),
-    ('api', 'help', 0, 'api webhook sdk 429', 'token integration'),
-    ('teammates', 'help', 0, 'invite teammate colleague invitar inviter einladen', 'seat user member'),
-    ('faults', 'help', 1,
-     'crash outage error bug broken 500 timeout caido panne erreur fehler absturz',
-     'down slow fail freeze load sync stuck working lento lent langsam'),
-    ('engineer', 'escalate', 0, 'human engineer escalate humano humain mensch', 'person urgent'),
-    ('recall', 'recall', 0,
-     'recap remember pregunte demande gefragt', 'ask earlier previous conversation said'),
+    ('api', 'help', 0, 'api webhook sdk', 'token integration'),
+    ('teammates', 'help', 0, 'invite teammate colleague invitar inviter einladen', 'seat member'),
+    ('recall', 'recall', 0, 'recap pregunte gefragt', 'ask earlier previous remember demande'),
     ('welcome', 'help', 0, '', 'hello hi hey thanks help larkspur hola bonjour hallo');
 
 CREATE TABLE languages (code TEXT PRIMARY KEY, english TEXT, native TEXT);

@@ -51,13 +51,13 @@ class Database:
         return self.query(sql, customer_id, question.encode(errors="replace").decode())[0]["id"]
 
     def topic_of(self, question: str) -> Row | None:
-        """The topic that the question's words point to, if any. A strong word counts triple."""
+        """The first topic with a strong word in the question, else the first with a weak one."""
         words = list(dict.fromkeys(re.findall(r"\w+", question.lower())))[:200]
         # Quoted, so that a word such as NOT or NEAR is no operator.
         search = " OR ".join(f'"{word}"' for word in words) or '""'
-        sql = """SELECT name, route, is_fault FROM topics WHERE topics MATCH ?
-                 ORDER BY bm25(topics, 0, 0, 0, 3, 1), rowid LIMIT 1"""
-        return next(iter(self.query(sql, search)), None)
+        sql = "SELECT name, route, is_fault FROM topics WHERE topics MATCH ? ORDER BY rowid"
+        topics = self.query(sql, f"strong_words: ({search})") or self.query(sql, search)
+        return topics[0] if topics else None
 
     def phrase(self, name: str, language: str) -> str:
         """Takes "es", "es-MX" or "Spanish". A language that the desk lacks gets English."""
