@@ -5,19 +5,19 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from inspect import isawaitable
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
 from langchain_core.runnables import config as runnable_config
-from langchain_core.tracers import LangChainTracer, LogStreamCallbackHandler
+from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
-from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler
 from langchain_core.utils.uuid import uuid7
 
 from stepgraph import callbacks as lifecycle
 from stepgraph.bridge.ambient import CURRENT_CONFIG
-from stepgraph.bridge.taps import add_taps, without_taps
+from stepgraph.bridge.event_streams import EVENT_STREAMS, make_inline, send_chunk
+from stepgraph.bridge.taps import without_taps
 from stepgraph.bridge.watching import Side, Span, Watcher, as_arguments, under_policy
 from stepgraph.checkpoint.log import ids
 from stepgraph.constants import START, TAG_HIDDEN
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from stepgraph.engine.driver import Driver
     from stepgraph.engine.machine import Run
     from stepgraph.engine.task import Task
-
-_EVENT_STREAMS = (_AstreamEventsCallbackHandler, LogStreamCallbackHandler)
 
 
 class Chain(Span):
@@ -56,9 +54,18 @@ class Chain(Span):
         others.handlers = [one for one in others.handlers if not _is_tracer(one)]
         return [(tracers, True), (others, False)]
 
-    def child(self, tag: str | None = None) -> Any:
-        """The callbacks for what runs inside it."""
-        return self.started[0][0].get_child(tag)
+    def child(self, tags: Sequence[str] = (), kind: Any = CallbackManager) -> Any:
+        """The callbacks for what runs inside it. `get_child` does the same, more slowly."""
+        outer = self.manager
+        return kind(
+            outer.inheritable_handlers.copy(),
+            outer.inheritable_handlers.copy(),
+            self.id,
+            tags=[*tags, *outer.inheritable_tags],
+            inheritable_tags=outer.inheritable_tags.copy(),
+            metadata=outer.inheritable_metadata.copy(),
+            inheritable_metadata=outer.inheritable_metadata.copy(),
+        )
 
     async def end(self, output: Any, error: BaseException | None) -> None:
         for started, redacted in self.started:
@@ -76,6 +83,11 @@ class Chains(Watcher, Span):
         self.run = run
         self.chain = Chain(manager)
         self.tasks: dict[Task, _TaskChain] = {}
+        given = getattr(run.config.get("callbacks"), "handlers", ())
+        self.switched_on = [
+            one for one in manager.handlers if one not in (*manager.inheritable_handlers, *given)
+        ]
+        """Handlers such as that of `collect_runs`, which are added to each run, not inherited."""
 
     @classmethod
     def of(cls, run: Run) -> Chains | None:
@@ -85,6 +97,7 @@ class Chains(Watcher, Span):
         if settings := configs.settings(run):
             manager.handlers = _forgetting(settings, manager.handlers)
             manager.inheritable_handlers = _forgetting(settings, manager.inheritable_handlers)
+        make_inline(manager.handlers)
         return cls(run, manager) if manager.handlers else None
 
     async def start_run(self, input: Any) -> Span:
@@ -120,65 +133,72 @@ class Chains(Watcher, Span):
             await _sent(getattr(manager, method)(event))
 
     async def start_task(self, task: Task, input: Any) -> Span:
-        is_call = task.owner is not task
-        parent = task.callbacks if is_call else self.chain.child(f"graph:step:{self.run.step}")
-        config = configs.for_task(task)
+        metadata = configs.metadata_of(task)
+        if task.owner is task:
+            manager = self._inside(self.chain, f"graph:step:{self.run.step}", task)
+            manager.metadata |= metadata
+            manager.inheritable_metadata |= metadata
+        else:
+            manager = _manager(task.driver, task.callbacks, self.run.config.get("tags"), metadata)
         if task.node.name == START:
-            config["tags"].append(TAG_HIDDEN)
-        manager = _manager(task.driver, parent, config["tags"], config["metadata"])
-        chain = self.tasks[task] = _TaskChain(self, task, manager, config)
+            manager.add_tags([TAG_HIDDEN])
+        chain = self.tasks[task] = _TaskChain(self, task, manager)
         await chain.start(task.node.name, as_arguments(task, input))
-        chain.enter(chain.child("seq:step:1"))
+        _report_to(chain.child(["seq:step:1"]), task)
         return chain
 
     async def start_router(self, task: Task, router: Action, input: Any) -> Span | None:
         node = self.tasks[task]
         node.steps += 1
-        parent = node.child(f"seq:step:{node.steps}")
-        if router.is_runnable or router.is_native:  # it reports itself
-            node.enter(parent)
+        tag = f"seq:step:{node.steps}"
+        if router.function is None:  # a Runnable or a graph reports itself
+            _report_to(node.child([tag]), task)
             return None
-        chain = Chain(_manager(task.driver, parent, node.config["tags"], None))
+        chain = Chain(self._inside(node, tag, task))
         await chain.start(router.name, input)
-        node.enter(chain.child())
+        _report_to(chain.child(), task)
         return chain
+
+    def _inside(self, outer: Chain, tag: str, task: Task) -> Any:
+        manager = outer.child([tag], _kind(task.driver))
+        manager.handlers += self.switched_on
+        return manager
 
 
 class _TaskChain(Chain):
-    def __init__(self, graph: Chains, task: Task, manager: Any, config: dict[str, Any]) -> None:
-        super().__init__(
-            manager, partial(under_policy, task) if task.node.spec.trace_policy else None
-        )
-        self.graph, self.task, self.config = graph, task, config
+    def __init__(self, graph: Chains, task: Task, manager: Any) -> None:
+        policy = task.node.spec.trace_policy
+        super().__init__(manager, partial(under_policy, task) if policy else None)
+        self.graph, self.task = graph, task
         self.outer_callbacks = task.callbacks
         self.steps = 1 if task.node.name == START else 2
         """LangGraph numbers a node's parts: its function, its writes, and then each router."""
 
-    def enter(self, callbacks: Any) -> None:
-        """Have what the task calls from now on report to `callbacks`."""
-        task = self.task
-        task.callbacks = callbacks
-        config: Any = self.config.copy()
-        add_taps(task, config)
-        vars(task)["config"] = config
-        if any(isinstance(handler, LangChainTracer) for handler in callbacks.handlers):
-            runnable_config._set_config_context(config)  # so that `@traceable` nests here
-        runnable_config.var_child_runnable_config.set(CURRENT_CONFIG)  # type: ignore[arg-type]
-
     async def end(self, output: Any, error: BaseException | None) -> None:
         del self.graph.tasks[self.task]
         self.task.callbacks = self.outer_callbacks
-        for handler in () if error else self.manager.handlers:
-            if isinstance(handler, _EVENT_STREAMS):
-                list(handler.tap_output_iter(self.id, iter([output])))
+        if error is None:
+            send_chunk(self.manager.handlers, self.id, output)
         await super().end(output, error)
 
 
+def _report_to(callbacks: Any, task: Task) -> None:
+    """Put what the task calls from now on under `callbacks`. Call it in the task's context."""
+    task.callbacks = callbacks
+    vars(task).pop("config", None)
+    if any(isinstance(handler, LangChainTracer) for handler in callbacks.handlers):
+        runnable_config._set_config_context({"callbacks": callbacks})  # for `@traceable`
+        runnable_config.var_child_runnable_config.set(CURRENT_CONFIG)  # type: ignore[arg-type]
+
+
+def _kind(driver: Driver) -> type[CallbackManager | AsyncCallbackManager]:
+    return AsyncCallbackManager if driver.is_async else CallbackManager
+
+
 def _manager(driver: Driver, parent: Any, tags: Any, metadata: Any) -> Any:
-    kind = AsyncCallbackManager if driver.is_async else CallbackManager
-    return kind.configure(
-        without_taps(parent), inheritable_tags=tags, inheritable_metadata=metadata
-    )
+    """With whatever has been switched on in the present context."""
+    callbacks = without_taps(parent)
+    return _kind(driver).configure(callbacks, inheritable_tags=tags, inheritable_metadata=metadata)
 
 
 def _forgetting(settings: Mapping[str, Any], handlers: Sequence[Any]) -> list[Any]:
@@ -194,7 +214,7 @@ def _forgetting(settings: Mapping[str, Any], handlers: Sequence[Any]) -> list[An
 
 def _is_tracer(handler: Any) -> bool:
     records = isinstance(handler, BaseTracer | AsyncBaseTracer)
-    return records and not isinstance(handler, _EVENT_STREAMS)
+    return records and not isinstance(handler, EVENT_STREAMS)
 
 
 def _pause(run: Run) -> str:
@@ -206,4 +226,4 @@ def _pause(run: Run) -> str:
 
 async def _sent(outcome: Any) -> Any:
     """What a manager's method gives, whether the manager is sync or async."""
-    return await outcome if isawaitable(outcome) else outcome
+    return await outcome if type(outcome) is CoroutineType else outcome
