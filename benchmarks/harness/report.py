@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from typing import NamedTuple
 
-ROW = "{:46}{:>11}{:>11}  {:22}{:>9}{:>8}  {}"
+ROW = "{:46}{:>13}{:>13}  {:22}{:>9}{:>8}  {}"
 SCALES = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
     "B": [(1e6, "MB"), (1e3, "kB"), (1, "B")],
