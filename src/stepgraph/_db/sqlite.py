@@ -181,7 +181,7 @@ class SqliteDatabase(Database):
                 raise StorageError(f"{self.name} has been closed. Use it inside its `with` block.")
             conn = sqlite3.connect(
                 self._uri,
-                LOCK_WAIT_SECONDS,
+                timeout=LOCK_WAIT_SECONDS,
                 uri=True,
                 isolation_level=None,
                 check_same_thread=False,
