@@ -131,7 +131,8 @@ def test_only_input_keys_are_written(client, paused):
 
 def test_a_client_chooses_no_route(client, paused):
     for goto in ("speak", {"node": "speak", "input": {"question": "x"}}):
-        assert refusal(client.runs.wait, paused, "desk", command={"goto": goto})[0] == 422
+        refused = refusal(client.runs.wait, paused, "desk", command={"goto": goto}, **CUSTOMER)
+        assert "'command.goto' is not allowed" in refused[1]
     assert refusal(client.threads.update_state, paused, {}, as_node="review")[0] == 422
     inner = client.threads.get_state(paused)["tasks"][0]["checkpoint"]
     assert refusal(client.threads.update_state, paused, {"answer": "x"}, checkpoint=inner)[0] == 422
@@ -157,6 +158,7 @@ def test_a_search_cannot_test_a_guess_at_a_private_key(client, paused):
 @pytest.mark.parametrize(
     ("graph", "given", "field"),
     [
+        ("desk", None, "input"),
         ("desk", {}, "input.question"),
         ("desk", {"question": 1}, "input.question"),
         ("desk", {"question": "", "when": "soon"}, "input.when"),

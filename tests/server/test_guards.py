@@ -89,7 +89,7 @@ def test_queues_are_bounded(strict, gate):
         assert refusal(client.runs.create, thread, "steps")[0] == 429
         runs.append(client.runs.create(None, "steps", input={}))
         assert runs[-1]["status"] == "pending"
-        assert refusal(client.runs.create, None, "steps") == (429, "Too many runs are waiting.")
+        assert refusal(client.runs.create, None, "steps", input={})[0] == 429
         gate.open()
         assert all("log" in client.runs.join(run["thread_id"], run["run_id"]) for run in runs)
 

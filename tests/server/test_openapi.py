@@ -9,7 +9,7 @@ from tests.support.server import ServerProcess
 
 
 def test_schemathesis_finds_no_server_error(tmp_path, location):
-    settings = config()
+    settings = config(limits={"after_seconds": 0})  # or a request could wait for years
     # These three cover each kind of schema, and none waits for a file that its input names.
     settings["graphs"] = {name: settings["graphs"][name] for name in ("orders", "desk", "front")}
     with ServerProcess(tmp_path, settings, location) as server, sdk(server) as client:

@@ -168,7 +168,9 @@ def test_a_cron_keeps_its_time_zone_and_end(client):
     "bad", [{"schedule": "daily"}, {"timezone": "Mars"}, {"context": {"a": 1}}, {"input": []}]
 )
 def test_a_bad_cron_is_refused_by_field(client, bad):
-    status, detail = refusal(client.crons.create, "steps", **{"schedule": "0 9 1 1 *"} | bad)
+    status, detail = refusal(
+        client.crons.create, "steps", **{"schedule": "0 9 1 1 *", "input": {}} | bad
+    )
     assert (status, detail.split()[0]) == (422, f"'{next(iter(bad))}'")
 
 

@@ -59,6 +59,8 @@ async def apply(
     spec = _spec(service, served, caller, assistant, body, given)
     spec.temporary = stateless and body.on_completion == "delete"
     spec.cron_id = cron_id
+    if stateless and spec.input is None and not spec.command:
+        raise invalid("input", "is missing, and there is no thread to carry on")
     if spec.checkpoint or served.boundary(caller).gate.missing(spec.input):
         await _check_against_thread(service, served, caller, thread_id, scope, spec)
     context = _context(service, served, caller, assistant, given.get("context"), sent)
@@ -219,6 +221,8 @@ def _spec(
 ) -> RunSpec:
     check_settings(service, served, caller, body)
     gate = served.boundary(caller).gate
+    if body.after_seconds > service.limits.after_seconds:
+        raise invalid("after_seconds", f"may be at most {service.limits.after_seconds:g}")
     if given["command"] and given["input"] not in (None, {}):
         raise invalid("command", "cannot be given together with 'input'")
     if given["command"]:

@@ -32,6 +32,7 @@ class Limits(Struct):
     queued_per_thread: Count = 100
     steps: Count = 100_000
     """The highest `recursion_limit` that a client may ask for."""
+    after_seconds: Seconds = 366 * 86400
     attempts: Count = 5
     stream_buffer_bytes: Count = 4 * 2**20
     slow_reader_seconds: Seconds = 15

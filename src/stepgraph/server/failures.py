@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from stepgraph.errors import GraphRecursionError, UnknownInterruptError, is_invalid_resume
+from stepgraph.errors import (
+    EmptyInputError,
+    GraphRecursionError,
+    UnknownInterruptError,
+    is_invalid_resume,
+)
 from stepgraph.server import wire
 from stepgraph.server.records import Run
 from stepgraph.server.refusals import logged
@@ -28,6 +33,9 @@ def describe_failure(run: Run, error: BaseException) -> tuple[dict[str, Any], bo
         kind, reason = "GraphRecursionError", "The run reached its recursion limit."
     elif isinstance(error, UnknownInterruptError) or _broke(error, "nothing-to-resume"):
         kind, reason = "UnknownInterruptError", "The answer fits none of the open interrupts."
+        spoils_thread = False
+    elif isinstance(error, EmptyInputError):
+        kind, reason = "EmptyInputError", "The run has no input, and its thread has no state."
         spoils_thread = False
     elif is_invalid_resume(error):
         kind, reason = "InvalidResume", "The answer does not fit the interrupt's response schema."
