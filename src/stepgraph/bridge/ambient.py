@@ -42,6 +42,6 @@ def _config() -> dict[str, Any]:
     if task is None:
         return {}
     config = task.config
-    if config["callbacks"] is None:  # it may have been made before langchain-core was imported
+    if config.get("callbacks") is None:  # it may have been made before langchain-core was imported
         hooks.active.complete_config(task, config)
     return config

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
@@ -68,14 +68,18 @@ class Chain(Span):
         )
 
     async def end(self, output: Any, error: BaseException | None) -> None:
-        for started, redacted in self.started:
+        if not self.started:
+            return
+        started, redacted = self.started.pop()
+        try:
             if error:
                 await _sent(started.on_chain_error(error))
+            elif self.redact and redacted:
+                await _sent(started.on_chain_end(self.redact("process_outputs", output)))
             else:
-                shown = (
-                    self.redact("process_outputs", output) if self.redact and redacted else output
-                )
-                await _sent(started.on_chain_end(shown))
+                await _sent(started.on_chain_end(output))
+        finally:  # the other audience hears of the end, even if this one raised or was cancelled
+            await Chain.end(self, output, error)
 
 
 class Chains(Watcher, Span):
@@ -83,11 +87,16 @@ class Chains(Watcher, Span):
         self.run = run
         self.chain = Chain(manager)
         self.tasks: dict[Task, _TaskChain] = {}
-        given = getattr(run.config.get("callbacks"), "handlers", ())
+        known = *manager.inheritable_handlers, *getattr(run.config.get("callbacks"), "handlers", ())
         self.switched_on = [
-            one for one in manager.handlers if one not in (*manager.inheritable_handlers, *given)
+            one
+            for one in manager.handlers
+            if not (one in known or isinstance(one, LangChainTracer))
         ]
-        """Handlers such as that of `collect_runs`, which are added to each run, not inherited."""
+        """Handlers such as that of `collect_runs`, which are added to each run, not inherited.
+
+        A LangSmith tracer is always inherited, although as another copy of itself.
+        """
 
     @classmethod
     def of(cls, run: Run) -> Chains | None:
@@ -95,8 +104,7 @@ class Chains(Watcher, Span):
         metadata = {"ls_integration": "langgraph", **configs.run_metadata(run)}
         manager = _manager(run.driver, config.get("callbacks"), config.get("tags"), metadata)
         if settings := configs.settings(run):
-            manager.handlers = _forgetting(settings, manager.handlers)
-            manager.inheritable_handlers = _forgetting(settings, manager.inheritable_handlers)
+            _forget(manager, settings.keys() - metadata.keys())
         make_inline(manager.handlers)
         return cls(run, manager) if manager.handlers else None
 
@@ -201,15 +209,19 @@ def _manager(driver: Driver, parent: Any, tags: Any, metadata: Any) -> Any:
     return _kind(driver).configure(callbacks, inheritable_tags=tags, inheritable_metadata=metadata)
 
 
-def _forgetting(settings: Mapping[str, Any], handlers: Sequence[Any]) -> list[Any]:
-    """A chain around the graph has told its LangSmith tracer to label every run with these."""
-    kept = list(handlers)
-    for index, handler in enumerate(handlers):
-        labels = isinstance(handler, LangChainTracer) and handler.tracing_metadata
-        if labels and not settings.keys().isdisjoint(labels):
-            kept[index] = tracer = copy.copy(handler)
-            tracer.tracing_metadata = {n: v for n, v in labels.items() if n not in settings}
-    return kept
+def _forget(manager: Any, settings: set[str]) -> None:
+    """Drop the labels that a chain around the graph has made of `configurable` values."""
+
+    def without_settings(handler: Any) -> Any:
+        labels = handler.tracing_metadata if isinstance(handler, LangChainTracer) else None
+        if labels and not settings.isdisjoint(labels):
+            handler = copy.copy(handler)
+            handler.tracing_metadata = {n: v for n, v in labels.items() if n not in settings}
+        return handler
+
+    manager.handlers = list(map(without_settings, manager.handlers))
+    manager.inheritable_handlers = list(map(without_settings, manager.inheritable_handlers))
+    manager.remove_metadata(settings & {"model"})
 
 
 def _is_tracer(handler: Any) -> bool:

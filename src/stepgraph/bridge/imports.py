@@ -18,20 +18,16 @@ class _Finder:
 
     def __init__(self) -> None:
         self.reactions: dict[str, list[Reaction]] = {}
-        self._searching: set[str] = set()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self.reactions or name in self._searching:
+        if name not in self.reactions:
             return None
-        from importlib.util import find_spec
-
-        self._searching.add(name)
-        try:
-            spec = find_spec(name)
-        finally:
-            self._searching.discard(name)
+        # Not `importlib.util.find_spec`: it waits for the parent package, under the import lock.
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        others = [finder.find_spec for finder in later if hasattr(finder, "find_spec")]
+        spec = next(filter(None, (find(name, path, target) for find in others)), None)
         if spec and spec.loader:
             spec.loader = _Loader(spec.loader, self.reactions[name])  # type: ignore[assignment]
         return spec

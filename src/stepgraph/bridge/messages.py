@@ -58,10 +58,10 @@ class MessageStream(Watcher):
             else:
                 yield from _items(value)
 
-    def send_token(self, chunk: Any, metadata: dict[str, Any]) -> None:
+    def send(self, message: Any, metadata: dict[str, Any]) -> None:
         for listener, seen in self.readers:
-            seen.add(chunk.id)
-            listener.put(self.ns, "messages", (chunk, metadata))
+            seen.add(message.id)
+            listener.put(self.ns, "messages", (message, metadata))
 
     def send_once(self, message: Any, metadata: dict[str, Any]) -> None:
         if message.id is None:
@@ -85,11 +85,22 @@ class _Returning(Span):
         if error or output is None or not (kind := _message_class()):
             return
         if new := [m for m in _returned(output) if _is(m, kind) and self.stream.is_new(m)]:
-            metadata = {"ls_integration": "langgraph", **configs.metadata_of(self.task)}
-            if self.stream.ns:
-                metadata.setdefault("checkpoint_ns", self.stream.ns[0])
+            metadata = _labels(self.task)
             for message in new:
                 self.stream.send_once(message, metadata)
+
+
+def push(task: Task, message: Any) -> None:
+    """Send a message now, if the task's run is being streamed."""
+    for watcher in getattr(task.run.tracer, "watchers", ()):
+        if isinstance(watcher, MessageStream):
+            watcher.send(message, _labels(task))
+
+
+def _labels(task: Task) -> dict[str, Any]:
+    ns = task.run.ns
+    around = {"checkpoint_ns": ns[0]} if ns else {}
+    return {"ls_integration": "langgraph", **around, **configs.metadata_of(task)}
 
 
 def _returned(output: Any) -> Iterator[Any]:

@@ -58,7 +58,7 @@ class Tokens(Tap):
         if metadata is not None and (message := getattr(chunk, "message", None)) is not None:
             if message.id is None:  # the id that langchain-core gives the whole message
                 message.id = f"lc_run--{run_id}"
-            self.stream.send_token(message, metadata)
+            self.stream.send(message, metadata)
 
     def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
         metadata = self.models.pop(run_id, None)

@@ -11,6 +11,10 @@ from typing import Annotated, Any, Literal, TypeAlias, overload
 
 from typing_extensions import TypedDict
 
+from stepgraph._current import current_task
+from stepgraph.bridge.messages import push
+from stepgraph.engine.results import write_all
+
 try:
     from langchain_core.messages import (
         AnyMessage,
@@ -25,7 +29,7 @@ try:
 except ImportError as error:
     raise ImportError("Messages need langchain-core. Install stepgraph[agents].") from error
 
-__all__ = ["REMOVE_ALL_MESSAGES", "Messages", "MessagesState", "add_messages"]
+__all__ = ["REMOVE_ALL_MESSAGES", "Messages", "MessagesState", "add_messages", "push_message"]
 
 Messages: TypeAlias = Sequence[MessageLikeRepresentation] | MessageLikeRepresentation
 _Format: TypeAlias = Literal["langchain-openai"] | None
@@ -70,6 +74,19 @@ def add_messages(
     if format and (rewritten := _history_as_openai(messages)):
         messages, ids = _history(rewritten)
     return _merge(messages, ids, write, strict=True)
+
+
+def push_message(message: Any, *, state_key: str | None = "messages") -> BaseMessage:
+    """Inside a node, stream a message at once, and write it to `state_key` if that is given."""
+    task = current_task("push_message")
+    [message] = convert_to_messages([message])
+    if message.id is None:
+        raise ValueError("Message ID is required: give the message an `id`.")
+    push(task, message)
+    task.progress()
+    if state_key:
+        write_all(task.owner, {state_key: [message]})
+    return message  # type: ignore[no-any-return]
 
 
 def _removes(message: BaseMessage) -> bool:
