@@ -5,10 +5,15 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
-from typing import Any
+from inspect import isawaitable, iscoroutinefunction
+from typing import TYPE_CHECKING, Any
 
-from stepgraph.engine.driver import Abandoned, Driver, Work, complete
+from stepgraph.engine.action import Action
+from stepgraph.engine.driver import THREADS, Abandoned, Driver, Work, asyncio_driver, complete
 from stepgraph.engine.instant import is_instant
+
+if TYPE_CHECKING:
+    from stepgraph.engine.task import Task
 
 Handler = Callable[[Any], Work[Any]]
 """The rest of a chain of wrappers. It awaits nothing but its driver."""
@@ -18,6 +23,51 @@ async def invoke(driver: Driver, runnable: Any, input: Any, config: Any) -> Any:
     if driver.is_async:
         return await runnable.ainvoke(input, config)
     return runnable.invoke(input, config)
+
+
+async def call_action(action: Action, task: Task, input: Any) -> Any:
+    result = action[task.driver](input)
+    return await result if isawaitable(result) else result
+
+
+def taking_runtime(function: Callable[..., Any]) -> Action:
+    """Call it as a node is called, except that the runtime may be under any name."""
+    given = Action(function)
+    second = list(given.signature.parameters.values())[1:2]
+    if not second or second[0] in given.injected:
+        return given
+    action = Action(lambda state, runtime: function(state, runtime))
+    action.is_async, action.instant = given.is_async, given.instant
+    return action
+
+
+def hook_forms(hook: Callable[..., Work[Any]]) -> tuple[Any, Any]:
+    """The sync and async methods for one `async def hook(self, driver, state, runtime)`."""
+
+    def plain(self: Any, state: Any, runtime: Any) -> Any:
+        return complete(hook(self, THREADS, state, runtime))
+
+    async def awaitable(self: Any, state: Any, runtime: Any) -> Any:
+        return await hook(self, asyncio_driver(), state, runtime)
+
+    vars(plain).update(vars(hook))
+    vars(awaitable).update(vars(hook))
+    return plain, awaitable
+
+
+def wrapper_forms(wrapper: Callable[..., Work[Any]]) -> tuple[Any, Any]:
+    """The sync and async methods for one `async def wrapper(self, driver, request, handler)`."""
+
+    def plain(self: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
+        async def inner(request: Any) -> Any:
+            return handler(request)
+
+        return complete(wrapper(self, THREADS, request, inner))
+
+    async def awaitable(self: Any, request: Any, handler: Handler) -> Any:
+        return await wrapper(self, asyncio_driver(), request, handler)
+
+    return plain, awaitable
 
 
 class Hook:
@@ -37,6 +87,11 @@ class Hook:
         self.plain = plain
         self.awaitable = awaitable
         self.instant = is_instant(plain)
+
+    @classmethod
+    def of(cls, name: str, function: Callable[..., Any]) -> Hook:
+        is_async = iscoroutinefunction(function)
+        return cls(name, None, function) if is_async else cls(name, function, None)
 
     def check(self, driver: Driver) -> None:
         if not (self.plain or driver.is_async):

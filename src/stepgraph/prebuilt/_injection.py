@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Union, get_args, get_origin
 
+from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg
 from langchain_core.tools.base import _DirectlyInjectedToolArg, get_all_basemodel_annotations
@@ -15,7 +16,8 @@ from langchain_core.utils.pydantic import get_fields
 from pydantic_core import PydanticOmit, core_schema
 from typing_extensions import TypeVar
 
-from stepgraph.runtime import ExecutionInfo, ServerInfo
+from stepgraph.bridge.tools import emit_output_delta
+from stepgraph.runtime import ExecutionInfo, Runtime, ServerInfo
 from stepgraph.schema.hints import resolve
 from stepgraph.types import StreamWriter
 
@@ -46,8 +48,6 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
 
     def emit_output_delta(self, delta: Any) -> None:
         """Send part of this call's output to the `tools` stream, if anyone is listening."""
-        from stepgraph.bridge.tools import emit_output_delta
-
         emit_output_delta(delta)
 
     @classmethod
@@ -57,6 +57,22 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Any:
         raise PydanticOmit
+
+
+def tool_runtime(
+    runtime: Runtime[Any], state: Any, config: RunnableConfig, call: ToolCall, tools: list[BaseTool]
+) -> ToolRuntime:
+    return ToolRuntime(
+        state=state,
+        context=runtime.context,
+        config=config,
+        stream_writer=runtime.stream_writer,
+        tool_call_id=call["id"],
+        store=runtime.store,
+        tools=tools,
+        execution_info=runtime.execution_info,
+        server_info=runtime.server_info,
+    )
 
 
 class InjectedState(InjectedToolArg):

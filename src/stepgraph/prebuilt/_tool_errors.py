@@ -23,6 +23,7 @@ TOOL_INVOCATION_ERROR_TEMPLATE = (
     "Error invoking tool '{tool_name}' with kwargs {tool_kwargs} with error:\n"
     " {error}\n Please fix the error and try again."
 )
+UNREADABLE_CALL = TOOL_CALL_ERROR_TEMPLATE.format(error="The arguments are not valid JSON.")
 
 
 class ToolInvocationError(ToolException):

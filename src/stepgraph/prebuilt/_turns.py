@@ -27,6 +27,6 @@ def unanswered(asked: AIMessage, answers: Sequence[ToolMessage]) -> list[ToolCal
     return [call for call in asked.tool_calls if call["id"] not in answered]
 
 
-def dispatch(calls: Collection[ToolCall]) -> list[Send]:
+def dispatch(calls: Collection[Any]) -> list[Send]:
     """A task for each call. It carries no state, which would be stored again with every call."""
-    return [Send("tools", [{**call, "type": "tool_call"}]) for call in calls]
+    return [Send("tools", [{"type": "tool_call", **call}]) for call in calls]

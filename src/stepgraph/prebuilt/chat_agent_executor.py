@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from inspect import isawaitable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypeAlias
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, SystemMessage
@@ -11,17 +10,19 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel, create_model
 from typing_extensions import TypedDict
 
+from stepgraph.checkpoint.codec import register_annotation
 from stepgraph.constants import END, START
 from stepgraph.engine.action import Action, NativeNode
 from stepgraph.engine.task import Task
 from stepgraph.graph.message import add_messages
 from stepgraph.graph.state import CompiledStateGraph, StateGraph
 from stepgraph.managed import RemainingSteps
-from stepgraph.prebuilt._calling import invoke
+from stepgraph.prebuilt._calling import call_action, invoke, taking_runtime
 from stepgraph.prebuilt._injection import value_in
 from stepgraph.prebuilt._models import bare_model, chat_model, needs_tools_bound
 from stepgraph.prebuilt._turns import dispatch, last_turn, unanswered
 from stepgraph.prebuilt.tool_node import ToolNode
+from stepgraph.rules import Allow
 from stepgraph.schema.fields import fields_of
 from stepgraph.schema.hints import is_model
 from stepgraph.types import Checkpointer
@@ -73,6 +74,7 @@ def create_react_agent(
     debug: bool = False,
     version: Literal["v1", "v2"] = "v2",
     name: str | None = None,
+    allow: Allow = (),
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """A graph that calls `model`, then the tools that it asks for, until it asks for none.
 
@@ -128,6 +130,7 @@ def create_react_agent(
         interrupt_after=interrupt_after,
         debug=debug,
         name=name,
+        allow=allow,
     )
 
 
@@ -157,33 +160,20 @@ def _split(tools: Sequence[Any] | ToolNode) -> tuple[ToolNode, list[dict[str, An
     return ToolNode([tool for tool in tools if not isinstance(tool, dict)]), built_in
 
 
-async def _call(action: Action, task: Task, input: Any) -> Any:
-    result = action[task.driver](input)
-    return await result if isawaitable(result) else result
-
-
 class _Models:
     """The agent's model, or the function that chooses one for each call."""
 
     def __init__(self, model: Any, tools: Sequence[BaseTool], built_in: Sequence[Any]) -> None:
         self.chooser: Action | None = None
         if callable(model) and not isinstance(model, Runnable):
-            self.chooser = _taking_runtime(model)
+            self.chooser = taking_runtime(model)
             return
         self.fixed = chat_model(model)
         if needs_tools_bound(self.fixed, tools, len(built_in)) and (tools or built_in):
             self.fixed = self.fixed.bind_tools([*tools, *built_in])
 
     async def choose(self, task: Task, state: Any) -> Any:
-        return await _call(self.chooser, task, state) if self.chooser else self.fixed
-
-
-def _taking_runtime(chooser: Callable[..., Any]) -> Action:
-    """The runtime is its second argument, whatever that is called."""
-    given = Action(chooser)
-    action = Action(lambda state, runtime: chooser(state, runtime))
-    action.is_async, action.blocks = given.is_async, given.blocks
-    return action
+        return await call_action(self.chooser, task, state) if self.chooser else self.fixed
 
 
 class _CallModel(NativeNode):
@@ -202,7 +192,11 @@ class _CallModel(NativeNode):
         _refuse_unanswered_calls(messages)
         fields["messages"] = messages  # `state` is this task's own view
         model = await self.models.choose(task, state)
-        input = await _call(self.prompt, task, state) if self.prompt else [*self.system, *messages]
+        input = (
+            await call_action(self.prompt, task, state)
+            if self.prompt
+            else [*self.system, *messages]
+        )
         if self.prompt and isinstance(input, Runnable):  # as `message + messages` is
             input = await invoke(task.driver, input, state, task.config)
         response = await invoke(task.driver, model, input, task.config)
@@ -234,6 +228,7 @@ class _Respond(NativeNode):
             response_format if type(response_format) is tuple else [response_format]
         )
         self.system = list(map(SystemMessage, prompt))
+        register_annotation(self.schema)  # so that a new process can load its threads
 
     async def run_as_node(self, task: Task, state: Any) -> Any:
         model = bare_model(await self.models.choose(task, state))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -29,12 +30,14 @@ from stepgraph.prebuilt._injection import (
     InjectedStore,
     Injections,
     ToolRuntime,
+    tool_runtime,
     value_in,
 )
 from stepgraph.prebuilt._tool_errors import (
     INVALID_TOOL_NAME_ERROR_TEMPLATE,
     TOOL_CALL_ERROR_TEMPLATE,
     TOOL_INVOCATION_ERROR_TEMPLATE,
+    UNREADABLE_CALL,
     ErrorHandling,
     ErrorPolicy,
     ToolInvocationError,
@@ -151,6 +154,12 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         if wrap_tool_call or awrap_tool_call:
             self._wrappers = [Hook("wrap_tool_call", wrap_tool_call, awrap_tool_call)]
 
+    def wrapped_in(self, wrappers: Sequence[Hook]) -> ToolNode:
+        """A copy whose calls pass through `wrappers`, of which the first is the outermost."""
+        node = copy.copy(self)
+        node._wrappers = [*wrappers, *self._wrappers]
+        return node
+
     @property
     def tools_by_name(self) -> dict[str, BaseTool]:
         return self._tools
@@ -195,6 +204,8 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         return combine(results, batch.key)
 
     async def _answer(self, batch: _Batch, call: ToolCall, task: Task | None) -> Any:
+        if call.get("type", "tool_call") != "tool_call":
+            return error_message(call, UNREADABLE_CALL)
         runtime = self._runtime(batch, call, task)
         request = ToolCallRequest(call, self._tools.get(call["name"]), batch.state, runtime)
         handler: Any = partial(self._execute, batch, runtime.config)
@@ -225,17 +236,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             config = {**config, CONF: {**config[CONF], **({configs.TASK: task} if task else {})}}
         if self.tags:
             config = {**config, "tags": [*config.get("tags", ()), *self.tags]}
-        return ToolRuntime(
-            state=batch.state,
-            context=runtime.context,
-            config=config,
-            stream_writer=runtime.stream_writer,
-            tool_call_id=call["id"],
-            store=runtime.store,
-            tools=list(self._tools.values()),
-            execution_info=runtime.execution_info,
-            server_info=runtime.server_info,
-        )
+        return tool_runtime(runtime, batch.state, config, call, list(self._tools.values()))
 
     async def _execute(
         self, batch: _Batch, config: RunnableConfig, request: ToolCallRequest
@@ -314,7 +315,7 @@ def by_name(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, BaseToo
 
 
 def _is_call(item: Any) -> bool:
-    return isinstance(item, dict) and item.get("type") == "tool_call"
+    return isinstance(item, dict) and item.get("type") in ("tool_call", "invalid_tool_call")
 
 
 def _messages(state: Any, key: str) -> Sequence[Any]:
@@ -322,7 +323,7 @@ def _messages(state: Any, key: str) -> Sequence[Any]:
     messages = value_in(state, key) if has_key else state if isinstance(state, list) else None
     if not messages:
         raise ValueError(f"No messages found in input state, under '{key}' or as a list.")
-    return messages  # type: ignore[no-any-return]
+    return messages
 
 
 def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tools", "__end__"]:

@@ -1,0 +1,43 @@
+"""Middleware: code that runs before, after or around an agent's model and tools."""
+
+from stepgraph.agents.middleware.human_in_the_loop import (
+    HumanInTheLoopMiddleware,
+    InterruptOnConfig,
+)
+from stepgraph.agents.middleware.model_call_limit import ModelCallLimitMiddleware
+from stepgraph.agents.middleware.model_fallback import ModelFallbackMiddleware
+from stepgraph.agents.middleware.model_retry import ModelRetryMiddleware
+from stepgraph.agents.middleware.summarization import SummarizationMiddleware, TriggerClause
+from stepgraph.agents.middleware.tool_call_limit import ToolCallLimitMiddleware
+from stepgraph.agents.middleware.tool_retry import ToolRetryMiddleware
+from stepgraph.agents.middleware.types import (
+    AgentMiddleware,
+    AgentState,
+    ExtendedModelResponse,
+    InputAgentState,
+    ModelCallResult,
+    ModelRequest,
+    ModelResponse,
+    OutputAgentState,
+    ToolCallRequest,
+    after_agent,
+    after_model,
+    before_agent,
+    before_model,
+    dynamic_prompt,
+    hook_config,
+    wrap_model_call,
+    wrap_tool_call,
+)
+from stepgraph.runtime import Runtime
+from stepgraph.types import TracePolicy, omit_payload
+
+__all__ = [
+    "AgentMiddleware", "AgentState", "ExtendedModelResponse", "HumanInTheLoopMiddleware",
+    "InputAgentState", "InterruptOnConfig", "ModelCallLimitMiddleware", "ModelCallResult",
+    "ModelFallbackMiddleware", "ModelRequest", "ModelResponse", "ModelRetryMiddleware",
+    "OutputAgentState", "Runtime", "SummarizationMiddleware", "ToolCallLimitMiddleware",
+    "ToolCallRequest", "ToolRetryMiddleware", "TracePolicy", "TriggerClause", "after_agent",
+    "after_model", "before_agent", "before_model", "dynamic_prompt", "hook_config", "omit_payload",
+    "wrap_model_call", "wrap_tool_call",
+]  # fmt: skip
