@@ -173,3 +173,19 @@ def test_settings_and_context_reach_neither_traces_nor_checkpoints(in_a_chain):
     for labels in (*(run["extra"]["metadata"] for run in ours), *stored):
         assert labels["label"] == "shown"
         assert "hush" not in repr(labels)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda g: g.bind(), lambda g: g.with_retry(), lambda g: g.with_fallbacks([g])]
+)
+def test_a_wrapper_does_not_make_a_label_of_the_model(wrap):
+    graph = single(increment, checkpointer=InMemorySaver())
+    wrap(graph).invoke(ONE, {"configurable": {"thread_id": "1", "model": "hush"}})
+    assert "model" not in graph.get_state(THREAD).metadata
+
+
+def test_a_caller_can_make_a_label_of_the_model():
+    graph = single(increment, checkpointer=InMemorySaver())
+    labels = {"model": "shown"}
+    graph.invoke(ONE, {"configurable": {"thread_id": "1", **labels}, "metadata": labels})
+    assert graph.get_state(THREAD).metadata["model"] == "shown"

@@ -13,7 +13,8 @@ from typing import Any
 from stepgraph.constants import CONF
 from stepgraph.engine.configs import TASK
 
-_ALWAYS_FILLED_IN = frozenset({"tags", "metadata", "callbacks", "recursion_limit", CONF})
+_ALWAYS_FILLED_IN = frozenset({"tags", "metadata", CONF})
+"""The keys that tell of a config that it may have been through langchain-core."""
 
 
 def keep_model_out(config: dict[str, Any]) -> None:
@@ -25,7 +26,7 @@ def given_metadata(config: Mapping[str, Any]) -> Mapping[str, Any]:
     metadata: Mapping[str, Any] = config["metadata"]
     if "model" in metadata and config.keys() >= _ALWAYS_FILLED_IN:
         model = metadata["model"]
-        if model is None or model is config[CONF].get("model"):
+        if model is None or model is (config[CONF] or {}).get("model"):
             return {name: value for name, value in metadata.items() if name != "model"}
     return metadata
 
