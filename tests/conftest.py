@@ -65,3 +65,11 @@ def _location(request, tmp_path):
     if request.param == "postgres":
         return request.getfixturevalue("postgres_url")
     return str(tmp_path / "stepgraph.db")
+
+
+@pytest.fixture(params=["sync", "async"])
+def via(request):
+    """Calls a graph through each driver: `via.invoke(graph, input)`."""
+    from tests.support.graphs import Async, Sync
+
+    return Sync if request.param == "sync" else Async

@@ -54,6 +54,8 @@ def _declared_links(spec: GraphSpec) -> Iterator[tuple[str, str]]:
 
 def _unknown(spec: GraphSpec, phrase: str, name: str, source: str | None) -> UnknownNodeError:
     origin = f", from '{source}'" if source else ""
+    if source in spec.nodes and name in (spec.nodes[source].ends or ()):
+        origin = f", which '{source}' declares as a goto"
     return UnknownNodeError(
         "dead-end",
         f"{phrase} '{name}'{origin}{rules.did_you_mean(name, spec.nodes)}. Add that node, or "

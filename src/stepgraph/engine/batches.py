@@ -44,6 +44,6 @@ async def gather(
         limit = {**(graph.config or {}), **(each[0] or {})}.get("max_concurrency")
         await Crew(driver, items, work, limit or MOST_THREADS).run()
     for item in items:
-        if item.error:
+        if item.error is not None:
             raise item.error
     return [item.output for item in items]

@@ -84,8 +84,8 @@ class Call(Task):
     def restore(self, outcome: Sequence[Any]) -> None:
         (self.value,), self.restored = outcome, True
 
-    def cache_key(self, input: Arguments, key_func: Callable[..., Any] | None) -> str:
-        return super().cache_key(input, key_func and (lambda _: key_func(*input[0], **input[1])))
+    def cache_keys(self, input: Arguments, key_func: Callable[..., Any] | None) -> tuple[str, str]:
+        return super().cache_keys(input, key_func and (lambda _: key_func(*input[0], **input[1])))
 
     def record(self, journal: Journal) -> bool:
         if self.error is None:
@@ -164,7 +164,7 @@ class Calls:
             events.task_starting(call, call.input)
         await supervise(call)
         self.task.progress()
-        if call.error:
+        if call.error is not None:
             self.asked += questions.questions_in(call.error)
             raise call.error
         if self.task.node.policies.retry:
@@ -239,7 +239,7 @@ async def run_branches(
     pending = [call for call in calls if not call.restored]
     limit = task.run.slots.size if task.run.slots else MOST_THREADS
     await Crew(driver, pending, _run_branch, limit).run()
-    errors = [call.error for call in pending if call.error]
+    errors = [call.error for call in pending if call.error is not None]
     if not errors:
         return [call.value for call in calls]
     for call in pending:

@@ -128,7 +128,7 @@ def checkpoint_map(run: Run | None) -> dict[str, str]:
     """The checkpoint that a run, and each one around it, is at."""
     if run is None:
         return {}
-    outer = checkpoint_map(run.parent and run.parent.run)
+    outer = checkpoint_map(run.parent.run if run.parent else None)
     return {**outer, "|".join(run.ns): ids.checkpoint_id(run.position)}
 
 

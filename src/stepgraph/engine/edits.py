@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
+from stepgraph.checkpoint.codec import LIST
 from stepgraph.checkpoint.log import ids, travel
-from stepgraph.checkpoint.log.records import INPUT, Checkpoint, Due, TaskKey
+from stepgraph.checkpoint.log.records import INPUT, TRAIL, Checkpoint, Due, Image, TaskKey
 from stepgraph.checkpoint.log.session import Session
 from stepgraph.constants import END, START
 from stepgraph.engine import opening, resuming, threads
@@ -73,6 +74,7 @@ class _Edit:
         run.step = last.number + 1 if last else 0
         run.last_step = run.step + 1
         run.tasks = []
+        self.taken: list[Task] = []
 
     async def apply(self, updates: list[StateUpdate]) -> None:
         values, as_node, _ = updates[0]
@@ -142,13 +144,14 @@ class _Edit:
         for task, update in zip(edits, updates, strict=True):
             task.send = Send(task.node.name, None)  # so that it is shown no state
             await task.attempt(_returning(update.values))
-            if task.error:
+            if task.error is not None:
                 raise task.error
         if edits:
             run.apply(edits)
         if amends and self.last and not any(task.chosen for task in edits):
             self._keep_gotos(edits[0], self.last)
-        run.tasks = run.schedule([*finished, *edits]) if edits else []
+        self.taken = [*finished, *edits]
+        run.tasks = run.schedule(self.taken) if edits else []
         return edits
 
     def _keep_gotos(self, task: Task, last: Checkpoint) -> None:
@@ -169,6 +172,8 @@ class _Edit:
         run.step += 1
         checkpoint = journal.next_checkpoint(edits, "update", run.tasks)
         checkpoint.image = journal.whole_image()
+        if last.ns:
+            self._extend_trail(checkpoint.image)
         if carry:
             checkpoint.seed, checkpoint.notes = last.seed, list(last.notes)
         open_keys: dict[str, list[TaskKey]] = {}
@@ -180,6 +185,13 @@ class _Edit:
             if open_keys.get(task.node.name) and not carry
         ]
         self.log.step(checkpoint, None, results)
+
+    def _extend_trail(self, image: Image) -> None:
+        """An edit to a subgraph is one of its own writes, which its parent is to be handed."""
+        for task in self.taken:
+            for name, writes in self.journal.imager.writes(task).items():
+                kept = () if name in task.sets else writes
+                image[TRAIL + name] = [*image.get(TRAIL + name, [LIST]), *kept]
 
     def _node_for(self, update: StateUpdate, count: int) -> str:
         nodes, last = self.run.plan.nodes, self.last

@@ -83,7 +83,7 @@ class Events:
 
     def begun(self) -> Awaitable[None] | None:
         run = self.run
-        self.turn = run.journal and run.journal.held
+        self.turn = run.journal.held if run.journal else None
         if not (run.tasks and run.tasks[0].node is run.plan.start):
             self._values(None)
             self._checkpoint()

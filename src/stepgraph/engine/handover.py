@@ -45,8 +45,10 @@ class Trail:
             names = [name for name in run.plan.output.names if name in outer.keys]
             reduced = [name for name in names if not (inner[name].plain or outer.keys[name].plain)]
             sharing = run.plan.trails[outer] = dict.fromkeys(names), reduced
-        self.shared, self.reduced = sharing
-        """The keys to hand over, and those whose writes are wanted rather than their last value."""
+        self.shared: dict[str, None] = sharing[0]
+        """The keys to hand over."""
+        self.reduced: list[str] = sharing[1]
+        """Those whose writes are wanted, rather than their last value."""
         self.writes: dict[str, list[Any]] = {}
         self._copies: Values = {}
         """Containers as the last step left them, which tell what a node then did in place."""

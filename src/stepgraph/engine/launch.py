@@ -95,7 +95,7 @@ def _inherit(run: Run, caller: Task, given: Mapping[str, Any] | None) -> None:
         run.ordinal, counter.children = counter.children, counter.children + 1
         run.saver = None if own is False else outer.saver
     else:  # on a thread of its own, it is nobody's subgraph
-        run.saver = None if own is False else outer.saver if own in (None, True) else own  # type: ignore[assignment]
+        run.saver = outer.saver if own is None or own is True else own or None
     # A sync call on the event loop must not wait for a slot that only the loop can free.
     if run.driver is caller.driver or caller.node.action.blocks:
         run.slots = outer.slots

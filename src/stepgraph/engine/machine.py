@@ -166,7 +166,7 @@ class Run(_Lazily):
             self.parent.progress()
         if self.journal and self.journal.step(done, writes, before):
             return self._commit_and_report(writes, before)
-        return self.events and self.events.step_ended(writes, before)
+        return self.events.step_ended(writes, before) if self.events else None
 
     async def _commit_and_report(self, writes: Writes, before: Values) -> None:
         assert self.journal

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 async def attempt_under_policies(task: Task) -> None:
     await _with_retries(task)
-    if (error := _failure(task)) and task.node.handler:
+    if (error := _failure(task)) is not None and task.node.handler:
         if task.run.journal:
             task.run.journal.failed(task, error, handled=True)
         hand_to_handler(task, error)
@@ -46,7 +46,7 @@ async def _with_retries(task: Task) -> None:
         attempt = tracer.attempt(task, action) if tracer else task.attempt(action)
         await (task.driver.limit(task, attempt, timeout) if timeout else attempt)
         error = _failure(task)
-        policy = error and _policy_for(error, policies.retry or ())
+        policy = None if error is None else _policy_for(error, policies.retry or ())
         if not policy or task.tries >= policy.max_attempts or task.run.cancelled:
             return
         await task.driver.sleep(_delay(policy, task.tries))
@@ -92,14 +92,16 @@ class _Cached(NativeNode):
         async def use(method: Callable[[Any], Any], argument: Any) -> Any:
             return await driver.blocking(method, argument) if cache.blocks else method(argument)
 
-        key = cache_namespace(task.node), task.cache_key(input, policy.key_func)
-        if key in (found := await use(cache.get, [key])):
-            task.restore(found[key])
+        namespace = cache_namespace(task.node)
+        shared, own = [(namespace, key) for key in task.cache_keys(input, policy.key_func)]
+        if found := await use(cache.get, [own, shared]):
+            task.restore(found.get(own) or found[shared])
             return
         result = task.node.action[driver](input)
         task.take(await result if isawaitable(result) else result)
         # An answer belongs to one thread, and an edit in place is not in the outcome.
         if not (task.asked or task.edited):
+            key = own if task.saw_its_caller else shared
             await use(cache.set, {key: (task.outcome(), policy.ttl)})
 
 

@@ -65,7 +65,7 @@ async def conclude(task: Task) -> None:
 
 
 def questions_in(error: BaseException | None) -> tuple[Interrupt, ...]:
-    return error.args[0] if isinstance(error, GraphInterrupt) else ()  # type: ignore[no-any-return]
+    return error.args[0] if isinstance(error, GraphInterrupt) else ()
 
 
 def distinct(questions: Iterable[Interrupt]) -> tuple[Interrupt, ...]:
@@ -117,5 +117,6 @@ def _read_as(schema: Any, answer: Any, question: str) -> Any:
     try:
         return TypeAdapter(schema).validate_python(answer)
     except ValidationError as error:
+        error.add_note("The answer was not taken, and the question is still open.")
         error.rejected_answer_to = question  # type: ignore[attr-defined]
         raise

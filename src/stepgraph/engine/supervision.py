@@ -26,7 +26,7 @@ async def run_tasks(run: Run, tasks: list[Task]) -> None:
             await supervise(task)
             task.finished = task.error is None
     elif tasks:
-        await Crew(run.driver, tasks, supervise, run.slots and run.slots.size).run(
+        await Crew(run.driver, tasks, supervise, run.slots.size if run.slots else None).run(
             listener, timeout
         )
 

@@ -140,9 +140,15 @@ class Task(Writes, Job):
             error = error.__cause__ if "coroutine raised" in str(error) else error
         if not isinstance(error, GraphBubbleUp):
             note = f"In node '{self.node.name}', at step {self.run.step}."
+            if type(error) is KeyError and (key := self._unwritten(error.args)):
+                note += f" Neither the input nor a node has written the key '{key}' yet."
             if note not in getattr(error, "__notes__", ()):
                 error.add_note(note)
         self.error = error
+
+    def _unwritten(self, names: Sequence[Any]) -> str | None:
+        keys, values = self.run.state.keys, self.run.values
+        return next((n for n in names if type(n) is str and n in keys and n not in values), None)
 
     def escape(self, error: BaseException) -> None:
         """Let a cancellation pass, taking down what the task started."""
@@ -213,16 +219,19 @@ class Task(Writes, Job):
         self.next = tuple(map(self.run.plan.node, next))
         self.restored = True
 
-    def cache_key(self, input: Any, key_func: Callable[..., Any] | None) -> str:
+    def cache_keys(self, input: Any, key_func: Callable[..., Any] | None) -> tuple[str, str]:
+        """The key of a result that follows from the input, and of one that is this caller's own."""
         from stepgraph.checkpoint.codec import fingerprint
 
+        shared = fingerprint(key_func(input) if key_func else input, strict=True)
         if key_func:
-            return fingerprint(key_func(input), strict=True)
-        # What else the node is given may change its result, and may be one user's alone.
-        taken = {parameter.name for parameter in self.node.action.injected}
-        context = self.run.context if "runtime" in taken else None
-        settings = configs.settings(self.run) if "config" in taken else None
-        return fingerprint([fingerprint(input, strict=True), context, settings])
+            return shared, shared
+        return shared, fingerprint([shared, self.run.context, configs.settings(self.run)])
+
+    @property
+    def saw_its_caller(self) -> bool:
+        """Whether context or config may have reached it, or anything that it started."""
+        return bool(self.children or self.calls or vars(self).keys() & {"runtime", "config"})
 
     def record(self, journal: Journal) -> bool:
         """Note how it ended, and say whether there was anything to note."""

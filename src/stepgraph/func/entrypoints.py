@@ -116,6 +116,7 @@ def _types_of(action: Action) -> tuple[Any, Any, Any]:
     annotations = resolve(first.annotation, action.function, {}), action.returns()
     given, returned = (Any if hint is inspect.Signature.empty else hint for hint in annotations)
     if get_origin(returned) is entrypoint.final:
-        return given, *get_args(returned)
+        value, saved = get_args(returned)
+        return given, value, saved
     returned = Any if returned is entrypoint.final else returned
     return given, returned, returned

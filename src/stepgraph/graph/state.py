@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias
 from stepgraph import rules
 from stepgraph.checks import structure
 from stepgraph.constants import END, START
-from stepgraph.engine.action import Action, NativeNode, NativeNode
+from stepgraph.engine.action import Action, NativeNode
 from stepgraph.engine.plan import Plan
 from stepgraph.engine.spec import BranchSpec, GraphSpec, NodeSpec, Place, Policies
 from stepgraph.engine.state import keys_of

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from stepgraph.runtime import RunControl
 
 Config = Mapping[str, Any] | None
+Configs = Config | Sequence[Config]
 Modes = StreamMode | Sequence[StreamMode]
 DictT = TypeVar("DictT", bound=Mapping[str, Any])
 C = TypeVar("C")
@@ -160,10 +161,16 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
     ) -> Callable[[], Work[None]]:
         return lambda: execute(prepare(self, driver, config, listener, **options), input)
 
+    # fmt: off
+    @overload
+    def batch(self: Running[Any, Any, Any, DictT], inputs: Sequence[InputT | Command | None], config: Configs = None, *, return_exceptions: Literal[False] = ..., **options: Unpack[Options[ContextT]]) -> list[DictT]: ...  # noqa: E501
+    @overload
+    def batch(self, inputs: Sequence[InputT | Command | None], config: Configs = None, *, return_exceptions: bool = ..., version: Literal["v1", "v2"] = ..., **options: Unpack[Options[ContextT]]) -> list[Any]: ...  # noqa: E501
+    # fmt: on
     def batch(
         self,
         inputs: Sequence[InputT | Command | None],
-        config: Config | Sequence[Config] = None,
+        config: Configs = None,
         *,
         return_exceptions: bool = False,
         **options: Any,
@@ -175,10 +182,16 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
 
         return complete(batches.gather(self, THREADS, one, inputs, config, return_exceptions))
 
+    # fmt: off
+    @overload
+    async def abatch(self: Running[Any, Any, Any, DictT], inputs: Sequence[InputT | Command | None], config: Configs = None, *, return_exceptions: Literal[False] = ..., **options: Unpack[Options[ContextT]]) -> list[DictT]: ...  # noqa: E501
+    @overload
+    async def abatch(self, inputs: Sequence[InputT | Command | None], config: Configs = None, *, return_exceptions: bool = ..., version: Literal["v1", "v2"] = ..., **options: Unpack[Options[ContextT]]) -> list[Any]: ...  # noqa: E501
+    # fmt: on
     async def abatch(
         self,
         inputs: Sequence[InputT | Command | None],
-        config: Config | Sequence[Config] = None,
+        config: Configs = None,
         *,
         return_exceptions: bool = False,
         **options: Any,

@@ -37,6 +37,9 @@ class ContextSchema:
                 return None
             if self.cls is None:
                 raise rules.absent_context(describe(self.annotation), None, "none was given")
+            if needed := [name for name, field in self.fields.items() if field.required]:
+                problem = f"none was given, and '{needed[0]}' has no default"
+                raise rules.absent_context(self.cls.__name__, needed[0], problem)
             given = {}
         if isinstance(given, dict) and self.cls and not self.is_dict:
             return self._build(given, inherited)

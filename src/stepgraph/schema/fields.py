@@ -23,12 +23,16 @@ class Field(NamedTuple):
     """Whether the default may differ each time, as an id or a timestamp does."""
 
 
-@lru_cache(maxsize=512)
 def fields_of(schema: Any, *, resolved: bool = True) -> Mapping[str, Field]:
     """The fields of `schema`. A type such as `list[str]` has none.
 
     Unless `resolved`, postponed annotations are left as strings, which any value matches.
     """
+    return _fields_of(schema, resolved)
+
+
+@lru_cache(maxsize=512)
+def _fields_of(schema: Any, resolved: bool) -> Mapping[str, Field]:
     cls = get_origin(schema) or schema
     if cls is Annotated or not isinstance(cls, type):
         return {}

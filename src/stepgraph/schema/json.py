@@ -30,7 +30,9 @@ def model_of(schema: Any, title: str, *, as_input: bool = False) -> type[BaseMod
     for position, (name, field) in enumerate(fields.items()):
         bare, metadata = unwrap(field.annotation)
         if not any(isinstance(item, Managed) for item in metadata):
-            default = {} if field.required else {"default_factory": field.default or _none}
+            default: dict[str, Any] = (
+                {} if field.required else {"default_factory": field.default or _none}
+            )
             if defaults and not (field.required or field.varies):
                 default = {"default": field.default and field.default()}
             described = _annotated(_portable(bare), metadata)
@@ -38,7 +40,7 @@ def model_of(schema: Any, title: str, *, as_input: bool = False) -> type[BaseMod
             known_as = name if as_input and not name.startswith("_") else f"field_{position}"
             if as_input and not field.required:
                 default["exclude_if"] = lambda value: value is None
-            declared[known_as] = described, Field(alias=name, **default)  # type: ignore[call-overload]
+            declared[known_as] = described, Field(alias=name, **default)
     name = getattr(schema, "__name__", title)
     return create_model(name, __config__=_ANY_CLASS, __doc__=_docstring(schema), **declared)
 

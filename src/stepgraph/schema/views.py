@@ -55,9 +55,8 @@ def view_of(schema: Any, *, validated: bool) -> View:
     if dataclasses.is_dataclass(cls):
         arguments = dict_view([field.name for field in dataclasses.fields(cls) if field.init])
         return lambda values: schema(**arguments(values))
-    if ROOT in (names := fields_of(schema) or {ROOT: None}):
-        return lambda values: values.get(ROOT)
-    return dict_view(names)
+    names = fields_of(schema)
+    return dict_view(names) if names and ROOT not in names else lambda values: values.get(ROOT)
 
 
 def update_in(result: Any) -> Mapping[str, Any] | None:

@@ -35,8 +35,10 @@ def _unescape(code: int, data: memoryview) -> str:
 
 
 def _escape(tree: Tree) -> Any:
-    if type(tree) is list:
+    if type(tree) in (list, tuple):
         return list(map(_escape, tree))
+    if type(tree) is dict:  # the log's records hold trees by key
+        return {name: _escape(part) for name, part in tree.items()}
     if type(tree) is str:
         try:
             tree.encode()

@@ -61,7 +61,8 @@ class Log:
         """The logs of the subgraphs that the current step has run, which a retry goes on with."""
 
     def tip(self) -> Tip | None:
-        return self.written and Tip(self.written, self._last_row, self._weight, self._limit)
+        written = self.written
+        return Tip(written, self._last_row, self._weight, self._limit) if written else None
 
     @property
     def at_head(self) -> bool:
