@@ -17,6 +17,7 @@ SUITES = {
     "features": "benchmarks.suites.features:workloads",
     "store": "benchmarks.suites.store:workloads",
     "tokens": "benchmarks.suites.tokens:workloads",
+    "agents": "benchmarks.suites.agents:workloads",
     "drawing": "benchmarks.suites.drawing:workloads",
     "server": "benchmarks.suites.server:workloads",
 }

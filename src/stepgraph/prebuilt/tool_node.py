@@ -286,6 +286,7 @@ class _Call(Job):
 
     def __init__(self, start: Callable[[], Awaitable[Any]]) -> None:
         self.start = start
+        self.error, self.finished = None, False
         self.variables = copy_context()
 
     async def run(self) -> None:
