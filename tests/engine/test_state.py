@@ -113,9 +113,11 @@ def test_a_nodes_own_schema_adds_private_keys(via):
 
 
 def test_two_schemas_cannot_give_a_key_different_reducers():
-    other = TypedDict("Other", {"trail": Annotated[list, operator.or_]})
+    class Other(TypedDict):
+        trail: Annotated[list, operator.or_]
+
     with pytest.raises(ValueError, match="different reducers"):
-        StateGraph(Trail, input_schema=other)
+        StateGraph(Trail, input_schema=Other)
 
 
 def test_a_key_may_have_either_type_that_its_schemas_declare(via):

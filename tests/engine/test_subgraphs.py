@@ -47,8 +47,10 @@ def test_each_kind_of_write_reaches_the_parent_once(via, nodes, expected):
 
 
 def test_a_list_that_the_subgraph_only_extended_is_not_repeated(via):
-    plain = TypedDict("Plain", {"trail": list})
-    inner = line(plain, extend=lambda state: {"trail": [*state["trail"], "more"]}).compile()
+    class Plain(TypedDict):
+        trail: list
+
+    inner = line(Plain, extend=lambda state: {"trail": [*state["trail"], "more"]}).compile()
     assert via.invoke(line(inner=inner).compile(), {"trail": ["in"]}) == {"trail": ["in", "more"]}
 
 

@@ -1,7 +1,7 @@
 """A key that collects its writes in a list."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from stepgraph.channels.base import MISSING, Cell, Value
 
@@ -12,6 +12,9 @@ class Topic(Cell[Sequence[Value]]):
     def __init__(self, typ: Any, accumulate: bool = False) -> None:
         super().__init__(typ)
         self.accumulate = accumulate
+
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        return super().from_checkpoint(checkpoint or MISSING)
 
     def update(self, values: Sequence[Any]) -> bool:
         new = [item for v in values for item in (v if isinstance(v, list) else [v])]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
+from stepgraph._lazy import lazy
 from stepgraph.constants import ROOT
 from stepgraph.engine.results import without_unset_reducers, write_all
 from stepgraph.engine.state import State
@@ -79,7 +79,7 @@ class Output:
         if found := self._test(output if self.state.is_root else output or {}):
             raise rules.bad_output(describe(self.schema), found, output)
 
-    @cached_property
+    @lazy
     def _test(self) -> Test:
         if self.state.is_root:
             return deep_test(self.schema)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from stepgraph._current import CURRENT_TASK
 from stepgraph.channels.base import MISSING
-from stepgraph.engine import hooks, questions
+from stepgraph.engine import hooks, imported, questions
 from stepgraph.engine.crew import MOST_THREADS, Crew
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, within
 from stepgraph.engine.supervision import supervise
@@ -54,6 +54,15 @@ class Call(Task):
     @property
     def owner(self) -> Task:
         return self.caller.owner
+
+    @property
+    def ns(self) -> tuple[str, ...]:
+        """A `@task` lies within its caller. A branch stands beside it, under the same name."""
+        outer = self.caller.ns
+        return (
+            *(outer[:-1] if self.node is self.caller.node else outer),
+            f"{self.node.name}:{self.id}",
+        )
 
     @property
     def driver(self) -> Driver:
@@ -95,7 +104,7 @@ class Call(Task):
     def writes(self) -> dict[str, list[Any]]:
         return {}
 
-    def update(self, keys: Keys, *, limited: bool) -> Any:
+    def update(self, keys: Keys, limited: bool) -> Any:
         return None if limited else self.value
 
 
@@ -114,6 +123,7 @@ class Calls:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.counts: Counter[str] = Counter()
+        self.place = imported.place_of(task)
         self.results: dict[str | int, Any] = {}
         """By key, so that a retry of the task repeats none of its finished calls."""
         self.running: dict[Call, Any] = {}
@@ -127,6 +137,8 @@ class Calls:
         on_loop = bool(run.loop and asyncio and asyncio._get_running_loop() is run.loop)
         driver = asyncio_driver() if on_loop or (run.loop and not node.action.blocks) else THREADS
         call = Call(task, node, self._key(node, arguments), arguments, driver)
+        if self.place:
+            call.key, call.place = self.place.call(node.name, self._count("") - 1)
         future: Any = run.loop.create_future() if on_loop else CallFuture()
         if (value := self._recorded(call)) is not MISSING:
             future.set_result(value)
@@ -150,9 +162,12 @@ class Calls:
             from stepgraph.checkpoint.codec import fingerprint
 
             name = f"{name}:{fingerprint(arguments)[:16]}"
+        return f"{name}:{self._count(name)}"
+
+    def _count(self, name: str) -> int:
         with self.threads.lock:
             self.counts[name] += 1
-            return f"{name}:{self.counts[name]}"
+            return self.counts[name]
 
     def _recorded(self, call: Call) -> Any:
         if journal := call.run.journal:
@@ -228,7 +243,8 @@ async def run_branches(
     Each is given a task of its own, so its questions and subgraphs are its own. If one pauses or
     fails, and `keep` is set, the others' results are stored, and they do not run again.
     """
-    if len(branches) == 1:
+    # LangGraph keeps the answers and subgraphs of all the branches as the task's own, in order.
+    if len(branches) == 1 or imported.place_of(task):
         return [await branch(task) for branch in branches.values()]
     journal = task.run.journal if keep else None
     calls = [Call(task, task.node, key, None, driver) for key in branches]

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
 
+_OVER = object()
+
 
 class Abandoned(BaseException):
     """Unwinds a run that nobody is waiting for any longer. `except Exception` cannot eat it."""
@@ -149,17 +151,37 @@ def needs_loop() -> TypeError:
     return TypeError("Something awaited needs an event loop. Use `ainvoke` or `astream`.")
 
 
+def begin_within(context: Context, work: Work[None]) -> Awaitable[None] | None:
+    """Run `work` inside `context`, without the cost of an asyncio task of its own.
+
+    Most work never waits, and is over when this returns. Otherwise, await what it returns.
+    """
+    steps = work.__await__()
+    request = context.run(next, steps, _OVER)
+    return None if request is _OVER else _carry_on(context, steps, request)
+
+
+async def within(context: Context, work: Awaitable[T]) -> T:
+    """Await `work` inside `context`."""
+    results: list[T] = []
+
+    async def keep() -> None:
+        results.append(await work)
+
+    if waiting := begin_within(context, keep()):
+        await waiting
+    return results[0]
+
+
 @types.coroutine
-def within(context: Context, awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
-    """Await something inside `context`, without the cost of an asyncio task of its own."""
-    work: Any = awaitable if type(awaitable) is types.CoroutineType else awaitable.__await__()
-    resume, reply = work.send, None
-    while True:
-        try:
-            request = context.run(resume, reply)
-        except StopIteration as done:
-            return done.value  # type: ignore[no-any-return]
-        try:
-            resume, reply = work.send, (yield request)
-        except BaseException as error:
-            resume, reply = work.throw, error
+def _carry_on(
+    context: Context, steps: Generator[Any, Any, None], request: Any
+) -> Generator[Any, Any, None]:
+    with suppress(StopIteration):
+        while True:
+            try:
+                reply = yield request
+            except BaseException as error:
+                request = context.run(steps.throw, error)
+            else:
+                request = context.run(steps.send, reply)

@@ -67,8 +67,9 @@ class Events:
 
     def _pace(self) -> Awaitable[None] | None:
         """Between steps: hand over this run's events, and do not outrun an outer reader."""
-        own = self.run.listener
-        if self.run.lender and any(len(one.queue) > _BACKLOG for one in self.listeners):
+        run = self.run
+        own = run.listener
+        if run.lender and any(len(one.queue) > _BACKLOG for one in self.listeners):
             return self._let_readers_catch_up()
         return own.deliver() if own and own.queue else None
 
@@ -148,7 +149,7 @@ class Events:
 
     def _update(self, task: Task) -> None:
         for listener, keys in self.of_updates:
-            event = {task.node.name: task.update(keys, limited=listener.keys is not None)}
+            event = {task.node.name: task.update(keys, listener.keys is not None)}
             if task.restored:
                 event["__metadata__"] = {"cached": True}
             listener.put(self.ns, "updates", event)

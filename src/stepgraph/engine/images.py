@@ -48,13 +48,22 @@ class Imager:
 
     def values(self, image: Image) -> Values:
         """Entries that the graph no longer declares stay in the image, and are not lost."""
+        image = self._with_channels(image) if self.of_channels else image
         values = {name: thaw(image[name]) for name in self.stored if name in image}
         self.state.restore_channels(values)
         return values
 
+    def _with_channels(self, image: Image) -> Image:
+        """A copy in which a channel has the value that was stored, or imported, as a plain key's."""
+        image = dict(image)
+        for entry in self.of_channels:
+            if (name := entry.removeprefix(CHANNEL)) in image:
+                image[entry] = image.pop(name)
+        return image
+
     def image(self, values: Values, over: Image, names: Iterable[str] | None = None) -> Image:
         """`over`, with `names` or every key as they are in `values` now."""
-        image = dict(over)
+        image = self._with_channels(over)
         for name in self.stored if names is None else names:
             if name in values:
                 image[name] = self.freeze(values[name], name)
@@ -79,7 +88,10 @@ class Imager:
                 if name in self.stored:
                     whole.append(name)
         for name in self.of_channels:
-            if after.get(name, MISSING) is not before.get(name, MISSING):
+            if (plain := name.removeprefix(CHANNEL)) in image:
+                del image[plain]
+                changes[plain] = None
+            if plain in changes or after.get(name, MISSING) is not before.get(name, MISSING):
                 whole.append(name)
         for name in whole:
             if name in after:

@@ -20,7 +20,7 @@ from stepgraph.types import Durability
 
 if TYPE_CHECKING:
     from stepgraph.checkpoint.base import BaseCheckpointSaver
-    from stepgraph.engine.driver import Driver
+    from stepgraph.engine.driver import Driver, Work
     from stepgraph.engine.graph import Graph
     from stepgraph.engine.journal import Journal
     from stepgraph.engine.streams import Listener
@@ -47,6 +47,8 @@ def prepare(
 ) -> Run:
     """The run for one call. Its keywords are those of `invoke` and `stream`."""
     caller = (config and config.get(CONF, {}).get(configs.TASK)) or CURRENT_TASK.get()
+    if caller and not caller.run.tasks:
+        caller = None  # started by a node and left behind: that run is over
     run = Run(graph, driver, configs.for_run(graph.config, config, caller))
     run.store, run.cache, run.control, run.listener = graph.store, graph.cache, control, listener
     if caller:
@@ -130,20 +132,23 @@ def _node_names(run: Run, names: All | Sequence[str]) -> Collection[str]:
     return frozenset(names) - {START}
 
 
-async def execute(run: Run, input: Any) -> None:
+def execute(run: Run, input: Any) -> Work[None]:
     """Run to the end or to a pause, and leave the result in `run.output`."""
     run.tracer = hooks.active.attach(run)
-    lender = run.lender
-    lent = lender and lender.run.slots and lender.run.slots.give_up(lender)
-    if lender:
-        lender.running += (run,)
+    work = _execute(run, input)
+    if run.tracer:
+        work = run.tracer.around_run(input, work)
+    return _on_behalf_of(run.lender, run, work) if run.lender else work
+
+
+async def _on_behalf_of(lender: Task, run: Run, work: Work[None]) -> None:
+    lent = lender.run.slots and lender.run.slots.give_up(lender)
+    lender.running += (run,)
     try:
-        work = _execute(run, input)
-        await (run.tracer.around_run(input, work) if run.tracer else work)
+        await work
     finally:
-        if lender:
-            lender.running = tuple(filter(run.__ne__, lender.running)) if lender.running[1:] else ()
-        if lent and lender and run.slots and not lender.abandoned:
+        lender.running = tuple(filter(run.__ne__, lender.running)) if lender.running[1:] else ()
+        if lent and run.slots and not lender.abandoned:
             await run.slots.take(lender)
 
 

@@ -22,6 +22,7 @@ from stepgraph._lazy import lazy
 from stepgraph.checkpoint.log import ids
 from stepgraph.constants import CONF
 from stepgraph.engine import configs, limits, questions
+from stepgraph.engine.driver import begin_within
 from stepgraph.engine.plan import Node, Plan, by_order
 from stepgraph.engine.supervision import report, run_tasks
 from stepgraph.engine.task import Task
@@ -133,17 +134,18 @@ class Run(_Lazily):
                 self.tasks = self.schedule(tasks)
             else:
                 if not task.finished:
-                    await task.attempt(node.action)
+                    if waiting := begin_within(self.variables.copy(), task.work(node.action)):
+                        await waiting
                     if self.observed:
                         report(task)
                     if task.error is not None:
                         break
                 self.values, writes = task.after or task.settle(), task
                 following = task.next + node.successors
-                if len(following) == 1 and not (task.sends or self.plan.waits):
-                    self.tasks = [Task(self, following[0])]
-                else:
+                if len(following) > 1 or task.sends or self.plan.waits:
                     self.tasks = self.schedule(tasks)
+                else:
+                    self.tasks = [Task(self, following[0])] if following else []
             self.step += 1
             if self.observed:
                 if waiting := self._tell_of_step(tasks, writes, before):

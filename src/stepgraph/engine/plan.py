@@ -68,7 +68,8 @@ by_order = attrgetter("order")
 class Router:
     spec: BranchSpec
     action: Action
-    view: View
+    view: View | None
+    """`None` if it can be given the state itself."""
     snapshot: Callable[[Any], Values] | None
     """Copies the fields of a view, to find out afterwards whether the router assigned to one."""
     sees_all: bool
@@ -178,14 +179,21 @@ class Plan:
         # A router that names no schema may read its node's keys and the state's.
         also = () if spec.input_schema else (self.spec.state_schema,)
         view = self.state.view(schema, *also)
+        reads = only_reads(spec.action.target)
         snapshot: Any = None
-        has_keys = fields_of(schema) and not self.state.is_root
-        if "router-write" in self.checks and has_keys and not only_reads(spec.action.target):
+        if (
+            "router-write" in self.checks
+            and fields_of(schema)
+            and not (reads or self.state.is_root)
+        ):
             snapshot = dict.copy if is_dict_shaped(schema) else _fields
         routes = self.routes
         if spec.ends is not None and spec.mapped:
             routes = {END: (), **{choice: self.routes[to] for choice, to in spec.ends.items()}}
-        return Router(spec, spec.action, view, snapshot, view is dict.copy, routes)
+        sees_all = view is dict.copy
+        return Router(
+            spec, spec.action, None if sees_all and reads else view, snapshot, sees_all, routes
+        )
 
 
 def _fields(instance: Any) -> Values:

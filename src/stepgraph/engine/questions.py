@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from stepgraph import rules
 from stepgraph.channels.base import MISSING
 from stepgraph.checkpoint.log import ids
+from stepgraph.engine import imported
 from stepgraph.errors import GraphBubbleUp, GraphInterrupt, UnknownInterruptError
 from stepgraph.types import Interrupt
 
@@ -30,6 +31,8 @@ def ask(task: Task, value: Any, schema: Any) -> Any:
     task.asked += 1
     answers, keeper = task.run.answers, _nearest_stored(task)
     journal = keeper and keeper.run.journal
+    if keeper:
+        question = imported.question_id(question, task, keeper)
     given = answers.get(question, MISSING)
     if given is MISSING and journal and (stored := journal.recorded(question)) is not MISSING:
         return _read_as(schema, stored, question)

@@ -59,10 +59,14 @@ def _read_command(task: Task, command: Command[Any]) -> None:
                 f"Node '{task.node.name}' returned a Command whose graph is not Command.PARENT."
             )
         raise ParentCommand(_for_parent(command))
-    if type(command.update) is dict and not task.run.state.wrap:
-        write_all(task, command.update)
-    elif command.update is not None:
-        _read_update(task, command.update)
+    if (
+        type(update := command.update) is dict
+        and update is not task.input
+        and not task.run.state.wrap
+    ):
+        write_all(task, update)
+    elif update is not None:
+        _read_update(task, update)
     if command.goto:
         go_to(task, command.goto)
 

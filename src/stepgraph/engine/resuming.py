@@ -8,7 +8,7 @@ from stepgraph import rules
 from stepgraph.checkpoint.codec import thaw
 from stepgraph.checkpoint.log.records import DONE, FAILED, INPUT, TRAIL, WAITING, Checkpoint, Due
 from stepgraph.constants import START
-from stepgraph.engine import opening, questions
+from stepgraph.engine import imported, opening, questions
 from stepgraph.engine.images import revive_error, thaw_outcome, thaw_sends, thaw_writes
 from stepgraph.engine.limits import count_from
 from stepgraph.engine.policies import hand_to_handler
@@ -80,6 +80,7 @@ def tasks_of(run: Run, checkpoint: Checkpoint) -> list[Task]:
             hand_to_handler(task, revive_error(*note.content[1:3]))
         elif note.kind == DONE and note is outcomes[note.task]:
             task.restore(thaw_outcome(note.content))
+            imported.sort_writes(task)
             task.finished = True
     return tasks
 

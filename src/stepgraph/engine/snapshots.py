@@ -141,9 +141,12 @@ def _snapshot(
 
 def _values(graph: Graph, checkpoint: Checkpoint, with_finished: bool) -> Values:
     if not with_finished or any(name not in graph.plan.nodes for _, name in checkpoint.due.named()):
-        return graph.plan.imager.values(checkpoint.image)
+        values, state = graph.plan.imager.values(checkpoint.image), graph.plan.state
+        state.seed(values, given=state.keys)  # an import has no entry for an unwritten reducer key
+        return values
     run = Run(graph, THREADS, configs.merge())
     resuming.load_values(run, checkpoint)
+    run.state.seed(run.values)
     run.tasks = resuming.tasks_of(run, checkpoint)
     return run.values_so_far()
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import types
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, get_args
@@ -24,6 +24,13 @@ if TYPE_CHECKING:
 MODES = frozenset(get_args(StreamMode))
 _FROM_INSIDE_NODES = frozenset({"custom", "messages", "tools"})
 _DELIVER = object()
+
+
+class _Delivery:
+    __await__: Any = (_DELIVER,).__iter__  # yields once, and needs no frame to do it
+
+
+_DELIVERY = _Delivery()
 
 
 class Listener:
@@ -72,9 +79,8 @@ class Listener:
         if signal := self.signal:
             signal.set()
 
-    @types.coroutine
-    def deliver(self) -> Generator[object, None, None]:
-        yield _DELIVER
+    def deliver(self) -> Awaitable[None]:
+        return _DELIVERY
 
     def read(self, start: Callable[[], Work[None]]) -> Iterator[Any]:
         queue, failure = self.queue, None

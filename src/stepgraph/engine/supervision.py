@@ -52,7 +52,7 @@ async def supervise(task: Task) -> None:
 def report(task: Task) -> bool:
     """Tell the journal and the streams how a task ended. Say whether there is a note to commit."""
     run = task.run
-    noted = bool(run.journal and task.record(run.journal))
+    noted = run.journal is not None and task.record(run.journal)
     if run.events:
         run.events.task_ended(task)
     return noted

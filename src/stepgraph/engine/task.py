@@ -17,7 +17,7 @@ from stepgraph.checkpoint.log import ids
 from stepgraph.constants import PREVIOUS
 from stepgraph.engine import configs, questions
 from stepgraph.engine.crew import Job
-from stepgraph.engine.driver import Driver, within
+from stepgraph.engine.driver import Driver, begin_within
 from stepgraph.engine.limits import EVERY_STEP
 from stepgraph.engine.results import read_result, write_all
 from stepgraph.engine.routes import follow
@@ -29,6 +29,7 @@ from stepgraph.types import Interrupt, Send
 if TYPE_CHECKING:
     from stepgraph.engine.action import Action
     from stepgraph.engine.calls import Calls
+    from stepgraph.engine.imported import Place
     from stepgraph.engine.journal import Journal
     from stepgraph.engine.machine import Run
     from stepgraph.engine.plan import Node
@@ -68,6 +69,8 @@ class Task(Writes, Job):
     asked = 0
     questions: tuple[Interrupt, ...] = ()
     calls: Calls | None = None
+    place: Place | None = None
+    """Set on a call that LangGraph may have begun."""
     children = 0
     """How many graphs it has called."""
     running: tuple[Run, ...] = ()
@@ -85,15 +88,20 @@ class Task(Writes, Job):
         self.reaches_out = self.finished = False
 
     async def attempt(self, action: Action) -> None:
+        if waiting := begin_within(self.run.variables.copy(), self.work(action)):
+            await waiting
+
+    async def work(self, action: Action) -> None:
+        """The body of an attempt, which must run in context variables of its own."""
+        _set_current(self)
         run, node = self.run, self.node
-        driver, context = run.driver, run.variables.copy()
-        context.run(_set_current, self)
+        driver, view = run.driver, node.view
         try:
-            self.input = input = node.view(run.values) if self.send is None else self.send.arg
+            self.input = input = view(run.values) if self.send is None else self.send.arg
             try:
-                result = context.run(action[driver], input)
-                if type(result) is not dict and result is not None and _is_pending(result):
-                    result = await within(context, result)
+                result = action[driver](input)
+                if type(result) is not dict and _is_pending(result):
+                    result = await result
             except ParentCommand as handed_up:
                 result = list(handed_up.args)
             if type(result) is dict and result is not input and not run.state.wrap:
@@ -101,14 +109,15 @@ class Task(Writes, Job):
             elif result is not None:
                 read_result(self, result)
             for router in node.routers:
-                after = self.after = self.after or self.settle()
-                view = router.view(after)
-                fields = router.snapshot and (after if router.sees_all else router.snapshot(view))
-                choice = context.run(router.action[driver], view)
+                given = after = self.after = self.after or self.settle()
+                if router.view:
+                    given = router.view(after)
+                fields = router.snapshot and (after if router.sees_all else router.snapshot(given))
+                choice = router.action[driver](given)
                 if type(choice) is not str and _is_pending(choice):
-                    choice = await within(context, choice)
+                    choice = await choice
                 if fields is not None:
-                    router.refuse_write(node, fields, view)
+                    router.refuse_write(node, fields, given)
                 if type(choice) is str and choice in router.routes:
                     self.next += router.routes[choice]
                 else:
@@ -193,9 +202,9 @@ class Task(Writes, Job):
             writes |= {n: [v] for n, v in self.shown.items() if len(many.get(n, ())) < 2}
         return writes
 
-    def update(self, keys: Keys, *, limited: bool) -> Any:
+    def update(self, keys: Keys, limited: bool) -> Any:
         """Its `updates` event. Several writes to one key make a list of updates."""
-        if not (self.merges or self.shown or limited or isinstance(keys, str)):
+        if not (self.merges or self.shown or limited or type(keys) is str):
             return self.sets.copy() or None
         writes = self.writes()
         if isinstance(keys, str):

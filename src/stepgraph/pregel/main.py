@@ -30,11 +30,17 @@ class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnab
 
     def _set(self, settings: Mapping[str, Any]) -> None:
         vars(self).update(settings)
+        if _is_langgraphs(self.store):
+            raise TypeError(
+                f"Invalid store provided: {type(self.store).__name__}. It is LangGraph's. Use the "
+                "store of that name from stepgraph.store, and carry its items over with "
+                "`stepgraph import SOURCE TARGET`."
+            )
         saver = self.checkpointer
         if saver is None or isinstance(saver, bool | BaseCheckpointSaver):
             return
         hint = "Pass a saver such as InMemorySaver(), or True or False for a subgraph."
-        if any(cls.__module__.startswith("langgraph.") for cls in type(saver).__mro__):
+        if _is_langgraphs(saver):
             hint = (
                 "It is LangGraph's. Use the saver of that name from stepgraph.checkpoint, and "
                 "carry its threads over with `stepgraph import SOURCE TARGET`."
@@ -126,3 +132,7 @@ def _json_schema(schema: Any, title: str) -> dict[str, Any]:
     from stepgraph.schema.json import json_schema
 
     return json_schema(schema, title)
+
+
+def _is_langgraphs(value: object) -> bool:
+    return any(cls.__module__.startswith("langgraph.") for cls in type(value).__mro__)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from typing_extensions import is_typeddict
@@ -43,20 +42,30 @@ def deep_test(annotation: Any) -> Test:
 def fields_test(schema: Any) -> Test:
     """A `deep_test` for a mapping that should hold the fields of `schema`."""
     # Built on first use, since a schema may refer to itself.
-    tests = cache(
-        lambda: [(n, f.required, deep_test(f.annotation)) for n, f in fields_of(schema).items()]
-    )
+    tests: list[tuple[str, bool, frozenset[type], Test]] = []
 
     def test(values: Mapping[str, Any]) -> Mismatch | None:
-        for name, required, field_test in tests():
+        if not tests:
+            fields = fields_of(schema).items()
+            tests[:] = [
+                (n, f.required, _flat(f.annotation), deep_test(f.annotation)) for n, f in fields
+            ]
+        for name, required, flat, field_test in tests:
             if name in values:
-                if found := field_test(values[name]):
+                if type(values[name]) not in flat and (found := field_test(values[name])):
                     return found.within(name)
             elif required:
                 return Mismatch((name,), "is missing")
         return None
 
     return test
+
+
+def _flat(annotation: Any) -> frozenset[type]:
+    """The types that match with no need to look inside."""
+    return frozenset({str, int, float, bool, bytes, type(None)}).intersection(
+        member for member in alternatives(annotation) if isinstance(member, type)
+    )
 
 
 def _inner_test(member: Any) -> Test | None:

@@ -178,6 +178,18 @@ def label_of(cls: type) -> str:
     return _labels[cls]
 
 
+def qualified(label: str) -> str:
+    """The full label for one that gives only a class's `__name__`, as LangGraph's do."""
+    module, name = label.split(":", 1)
+    with _lock:
+        if _candidates(module, name):
+            return label
+        _discover()
+        nested = [known for known in _known if known.endswith(f".{name}")]
+        found = [known for known in nested if _candidates(module, known)]
+    return f"{module}:{found[-1]}" if found else label
+
+
 def find(label: str, fits: Callable[[type[Any]], bool]) -> type[Any]:
     """The class that a label stands for. `fits` tells whether one could hold the stored value."""
     cls = _labelled.get(label)

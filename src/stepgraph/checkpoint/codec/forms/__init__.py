@@ -68,6 +68,8 @@ def thawer_for(tag: int) -> Thaw:
     try:
         if tag == tags.MESSAGE:
             from stepgraph.checkpoint.codec.forms.messages import THAWERS as found
+        elif tag == tags.IMPORTED:
+            from stepgraph.checkpoint.codec.forms.imported import THAWERS as found
         elif tag in (tags.ARRAY, tags.ARRAY_SCALAR):
             from stepgraph.checkpoint.codec.forms.arrays import THAWERS as found
         else:
