@@ -19,6 +19,7 @@ NAMES = (
     "doubling",
     "blocked",
     "agent",
+    "locked",
 )
 
 

@@ -17,7 +17,6 @@ def test_schemathesis_finds_no_server_error(tmp_path, location):
         run = client.runs.create(thread, "orders", input={"count": 1})["run_id"]
         (tmp_path / "schemathesis.toml").write_text(
             f'[parameters]\n"path.thread_id" = "{thread}"\n"path.run_id" = "{run}"\n'
-            '"body.after_seconds" = 0\n'
         )
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),

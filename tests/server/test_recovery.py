@@ -126,3 +126,18 @@ def test_a_run_outlasts_a_restart_of_postgres(tmp_path, postgres_server, postgre
         gate.open()
         postgres_server.start()
         assert client.runs.join(run["thread_id"], run["run_id"])["log"] == ALL
+
+
+def test_an_encrypted_graphs_runs_are_stored_encrypted_and_recovered(tmp_path, gate):
+    with ServerProcess(tmp_path, config()) as server, sdk(server) as client:
+        ended = client.runs.create(None, "locked", input={"log": ["plain words"]})
+        client.runs.join(ended["thread_id"], ended["run_id"])
+        thread = new_thread(client)
+        client.runs.create(thread, "locked", input=gate.input)
+        queued = client.runs.create(thread, "locked", command={"resume": "plain words"})
+        server.kill()
+        assert not any(b"plain words" in p.read_bytes() for p in tmp_path.glob(".stepgraph/*"))
+        gate.open()
+        server.start()
+        assert client.runs.join(thread, queued["run_id"])["log"][-1] == "'plain words'"
+        assert client.runs.join(ended["thread_id"], ended["run_id"])["log"][0] == "plain words"

@@ -221,6 +221,8 @@ def test_a_thread_stream_follows_each_run(client, http):
         ids = [client.runs.create(thread, "steps", input={})["run_id"] for _ in range(2)]
         done = (line for line in response.iter_lines() if "run_done" in line)
         assert [run in next(done) for run in ids] == [True, True]
+        client.threads.delete(thread)
+        assert list(done) == []
 
 
 def test_tokens_stream_in_both_forms(client):

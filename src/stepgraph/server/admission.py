@@ -67,6 +67,7 @@ async def apply(
     configurable = free_configurable(given["config"].get("configurable", {}))
     offer = Offer(caller.user, context, None if cron_id else configurable)
     spec.needs = [name for name in ("context", "configurable") if getattr(offer, name)]
+    spec.input, spec.command = (served.sealed(v, str(run_id)) for v in (spec.input, spec.command))
     thread = None
     if stateless or body.if_not_exists == "create":
         # Marked so that the filter which let the run in also finds its thread.

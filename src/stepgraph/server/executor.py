@@ -18,6 +18,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec import Raw
+
 from stepgraph.errors import (
     GraphDrained,
     StorageError,
@@ -111,10 +113,12 @@ class Attempt:
             if current is None or current.finished:
                 await self._executor.events.close(run, None)
             return None
-        result = ROLLED_BACK if finished.run.cancel == "rollback" else ending.result
+        result = ending.result if failure else self._output()
+        if finished.run.cancel == "rollback":
+            result = ROLLED_BACK
         if failure:
             await self._tell_all("error", wire.encode(failure))
-        await self._executor.events.close(run, result or self._output())
+        await self._executor.events.close(run, result)
         metrics.runs.labels(run.graph_id, finished.run.status).inc()
         metrics.run_seconds.labels(run.graph_id).observe(time.monotonic() - began)
         return finished
@@ -164,7 +168,10 @@ class Attempt:
         return wire.encode(view.output(self._values, self._interrupts.values()))
 
     def _kept_output(self) -> bytes | None:
-        return self._output() if self.run.spec.temporary else None
+        if not self.run.spec.temporary or (output := self._output()) is None:
+            return None
+        served = self._executor.graphs[self.run.graph_id]
+        return wire.encode(served.sealed(Raw(output), self.run.run_id))
 
     async def _tell_all(self, name: str, data: bytes) -> None:
         await self._executor.events.publish(self.run, "client", name, data)
@@ -243,7 +250,8 @@ class Attempt:
     def _input(self, served: Served) -> Any:
         spec = self.run.spec
         gate = (served.operator if spec.by_operator else served.client).gate
-        return gate.command(spec.command) if spec.command else gate.input(spec.input)
+        given = served.unsealed(spec.command or spec.input, self.run.run_id)
+        return gate.command(given) if spec.command else gate.input(given)
 
     async def _is_at_breakpoint(self, graph: Any, config: Json) -> bool:
         """Whether an earlier attempt paused before it died. Carrying on would skip the pause."""

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import uuid
+from base64 import b64decode, b64encode
 from typing import Any
 
+import msgspec
+
+from stepgraph.checkpoint.codec import seal, unseal
 from stepgraph.loading import LoadError, load_graph
 from stepgraph.rules import did_you_mean
 from stepgraph.server.auth import Caller
@@ -12,11 +16,12 @@ from stepgraph.server.boundary import Boundary
 from stepgraph.server.config import GraphEntry, Project
 from stepgraph.server.records import Assistant
 from stepgraph.server.refusals import logger
-from stepgraph.server.wire import now
+from stepgraph.server.wire import encode, now
 from stepgraph.store.base import BaseStore
 
 # With LangGraph's namespace, a default assistant has the id that clients already know it by.
 _ASSISTANTS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
+_SEALED = "__sealed__"
 
 
 class Served:
@@ -46,6 +51,18 @@ class Served:
     def on(self, saver: Any) -> Any:
         """The graph, keeping its threads in `saver`."""
         return self.graph.copy({"checkpointer": saver})
+
+    def sealed(self, value: Any, run_id: str) -> Any:
+        """A run's input or result, for its record: encrypted if the graph's threads are."""
+        if value is None or (cipher := getattr(self.serde, "cipher", None)) is None:
+            return value
+        return {_SEALED: b64encode(seal(encode(value), cipher, run_id.encode())).decode()}
+
+    def unsealed(self, value: Any, run_id: str) -> Any:
+        cipher = getattr(self.serde, "cipher", None)
+        if cipher is None or not isinstance(value, dict) or _SEALED not in value:
+            return value
+        return msgspec.json.decode(unseal(b64decode(value[_SEALED]), cipher, run_id.encode()))
 
     def use_store(self, store: BaseStore) -> None:
         if self.graph.store is None:

@@ -50,10 +50,11 @@ def serve(
             async with open_service(program, location) as service:
                 extra = [route for extend in extensions for route in extend(service, url)]
                 app = build_app(service, loopback=is_loopback(host), extra=extra)
+                server = _Server(app, service)
                 await service.start()
                 clock = asyncio.create_task(keep_time(service))
                 logger.info("Serving %s at %s", ", ".join(service.graphs), url)
-                await _Server(app, service).serve([listener])
+                await server.serve([listener])
                 clock.cancel()
 
         with asyncio.Runner(
@@ -88,9 +89,9 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         self._service = service
-        # uvicorn raises the signal again once it has shut down, which would end us uncleanly.
+        # uvicorn listens only while it serves, and afterwards raises the signal again.
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: None)
+            signal.signal(number, self.handle_exit)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """The port stays open meanwhile, so that clients can join the runs that are ending."""

@@ -16,6 +16,8 @@ from langgraph_sdk import Auth
 from pydantic import BaseModel, Field, SecretStr
 from typing_extensions import TypedDict
 
+from stepgraph.checkpoint.memory import InMemorySaver
+from stepgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from stepgraph.func import entrypoint, task
 from stepgraph.graph import START, StateGraph
 from stepgraph.graph.message import MessagesState, add_messages
@@ -84,6 +86,13 @@ def reply(state: MessagesState):
 
 
 chat = chain(StateGraph(MessagesState), reply)
+locked = chain(
+    StateGraph(Log),
+    first,
+    hold,
+    ask,
+    checkpointer=InMemorySaver(serde=EncryptedSerializer(b"k" * 32)),
+)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, json
 from starlette.responses import Response
 
 from stepgraph.server import admission, bodies, wire
@@ -187,8 +187,11 @@ def _live(call: Call, run: Run, chunks: AsyncGenerator[bytes], rejoin: str, canc
 
 def _shown(call: Call, run: Run) -> dict[str, Any]:
     spec, served = run.spec, call.service.graphs.get(run.graph_id)
+    given = served and served.boundary(call.caller).view.values(
+        served.unsealed(spec.input, run.run_id)
+    )
     kwargs = {
-        "input": served.boundary(call.caller).view.values(spec.input) if served else None,
+        "input": given,
         "stream_mode": spec.stream_mode,
         "subgraphs": spec.subgraphs,
         "durability": spec.durability,
@@ -206,9 +209,13 @@ async def _recorded_result(call: Call, run: Run) -> bytes:
     ended = await service.records.read(RUNS.get, run.run_id)
     if ended is None:
         return ROLLED_BACK
-    if ended.result or run.spec.temporary or run.graph_id not in service.graphs:
-        return (ended.result or "null").encode()
-    served, config = service.graphs[run.graph_id], {"configurable": {"thread_id": run.thread_id}}
+    served, config = (
+        service.graphs.get(run.graph_id),
+        {"configurable": {"thread_id": run.thread_id}},
+    )
+    if ended.result or run.spec.temporary or served is None:
+        kept = json.decode(ended.result or "null")
+        return wire.encode(served.unsealed(kept, run.run_id) if served else kept)
     state = await call.service.state(served, run.thread_id, {})
     if ended.attempt and (state.metadata or {}).get("run_id") != run.run_id:
         graph, of_run = service.reader(served), {"run_id": run.run_id}
@@ -230,7 +237,7 @@ async def _events(
     if (
         not heard and run.status == "error" and run.result
     ):  # its events are gone, its failure is not
-        yield [Event(None, "error", wire.encode(wire.decode(run.result.encode())["__error__"]))]
+        yield [Event(None, "error", wire.encode(json.decode(run.result)["__error__"]))]
 
 
 def _kind(name: str) -> str:
@@ -251,7 +258,7 @@ async def _follow(
     """The runs from `number` on. An event's id is its run's number and then its own."""
     records = call.service.records
     with call.service.events.watching(thread_id) as announced:
-        while await find_thread(call):  # access can be taken away while a stream is open
+        while await _is_reachable(call):
             announced.clear()
             if (run := await records.read(runs.numbered_from, thread_id, number)) is None:
                 await announced.wait()
@@ -264,6 +271,15 @@ async def _follow(
             # A run that was rolled back leaves its number to the next.
             number, after = run.number + (ended is not None), None
             yield frames(await _after_run(call, ended or run, modes, f"{number}:"))
+
+
+async def _is_reachable(call: Call) -> bool:
+    """A thread can be deleted, or access to it taken away, while its stream is open."""
+    try:
+        await find_thread(call)
+    except Refusal:
+        return False
+    return True
 
 
 async def _after_run(call: Call, run: Run, modes: Collection[str], event_id: str) -> list[Event]:

@@ -93,8 +93,8 @@ async def apply_edits(call: Call, thread: Thread, steps: list[list[bodies.Edit]]
             409, "The thread has no graph yet. Run it, or give it a graph_id in metadata."
         )
     gate = served.boundary(call.caller).gate.at(at)
-    if at:
-        await call.service.state(served, thread.thread_id, at)
+    if at and (await service.state(served, thread.thread_id, at)).created_at is None:
+        raise not_found("Checkpoint")
     updates = [[_update(gate, edit) for edit in edits] for edits in steps]
     guard = partial(_bind, thread_id=thread.thread_id, graph_id=served.name)
     graph = served.on(service.records.saver(guard, served.serde))
