@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.command import stepgraph, write
+from tests.support.command import PREAMBLE, stepgraph, write
 
 FAULTY = """
 from typing import Literal
@@ -53,3 +53,10 @@ def test_draw_shows_a_faulty_graph(tmp_path):
     drawn = stepgraph(tmp_path, "draw", "desk.py")
     assert all(text in drawn.stdout for text in ("│ work  │", "│ ? │", "nowhere"))
     assert "noise" not in drawn.stdout
+
+
+def test_a_file_that_imports_langgraph_through_a_sibling(tmp_path):
+    theirs = PREAMBLE.replace("stepgraph", "langgraph")
+    write(tmp_path / "parts.py", 'builder = single(lambda state: {"txet": ""})', theirs)
+    write(tmp_path / "desk.py", "import parts\ngraph = parts.builder.compile()", "")
+    assert "parts.py:8: [unknown-key]" in stepgraph(tmp_path, "check", "desk.py").stdout

@@ -91,9 +91,8 @@ def double_dispatches(routes: Routes) -> Iterator[Finding]:
         if goes or ways.declared:
             for target in dict.fromkeys(ways.static + ways.joined):
                 if target != END:
-                    place = routes.spec.edge_places.get(
-                        (name, target), ways.spec and ways.spec.place
-                    )
+                    place = routes.spec.edge_places.get((name, target))
+                    place = place or routes.spec.nodes[name].place
                     yield Finding.of(rules.double_dispatch(name, target), place)
 
 

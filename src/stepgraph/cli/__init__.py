@@ -18,6 +18,7 @@ COMMANDS = {
     "exec": "stepgraph.cli.exec",
     "run": "stepgraph.cli.run",
     "serve": "stepgraph.cli.serve",
+    "threads": "stepgraph.cli.threads",
 }
 
 
