@@ -19,7 +19,7 @@ from stepgraph.checks.graphs import is_compiled, is_graph, spec_of
 from stepgraph.engine.machine import Run
 
 _BUILDS_A_GRAPH = {"StateGraph", "compile", "create_agent", "create_react_agent"}
-_OUR_FOLDER = str(Path(__file__).parent)
+_OUR_FOLDER = f"{Path(__file__).parent}{os.sep}"
 
 Names = Mapping[str, Any]
 
@@ -53,7 +53,9 @@ def load_value(target: str, stack: ExitStack) -> Any:
     with _users_code(f"Calling {target}"):
         if callable(found):
             found = _awaited(found())
-        return stack.enter_context(found) if isinstance(found, ContextDecorator) else found
+        # Only `@contextmanager`: a client often has an `__enter__` of its own.
+        is_managed = isinstance(found, ContextDecorator)
+        return stack.enter_context(found) if is_managed else found
 
 
 def inspect_graphs(target: str, note: Callable[[str], None]) -> dict[str, Any]:

@@ -60,3 +60,8 @@ def test_a_file_that_imports_langgraph_through_a_sibling(tmp_path):
     write(tmp_path / "parts.py", 'builder = single(lambda state: {"txet": ""})', theirs)
     write(tmp_path / "desk.py", "import parts\ngraph = parts.builder.compile()", "")
     assert "parts.py:8: [unknown-key]" in stepgraph(tmp_path, "check", "desk.py").stdout
+
+
+@pytest.mark.parametrize("target", ["examples/larkspur/graph.py", "examples.larkspur.graph"])
+def test_no_false_alarm_on_larkspur(target, pytestconfig):
+    assert stepgraph(pytestconfig.rootpath, "check", target).stdout == "No faults in 1 graph.\n"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import inspect
+import os
 import sysconfig
 from collections.abc import Mapping
 from enum import Enum
@@ -11,10 +13,9 @@ from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType
 from typing import Any, NamedTuple
 
-import stepgraph
 from stepgraph.channels.base import MISSING
 
-_OUR_FOLDER = str(Path(stepgraph.__file__).parent)
+_OUR_FOLDER = f"{Path(__file__).parents[2]}{os.sep}"
 _MOST_WRAPPERS = 32
 
 
@@ -84,5 +85,4 @@ def outer_names(function: FunctionType, name: str) -> Any:
             return function.__closure__[free.index(name)].cell_contents
         except ValueError:
             return MISSING
-    builtins: Mapping[str, Any] = function.__builtins__
-    return function.__globals__.get(name, builtins.get(name, MISSING))
+    return function.__globals__.get(name, vars(builtins).get(name, MISSING))
