@@ -54,7 +54,7 @@ class Imager:
         return values
 
     def _with_channels(self, image: Image) -> Image:
-        """A copy in which a channel has the value that was stored, or imported, as a plain key's."""
+        """A copy in which a channel takes a value that was stored or imported as a plain key."""
         image = dict(image)
         for entry in self.of_channels:
             if (name := entry.removeprefix(CHANNEL)) in image:
