@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "stepgraph.cli.check",
     "draw": "stepgraph.cli.draw",
     "exec": "stepgraph.cli.exec",
+    "import": "stepgraph.cli.import_",
     "run": "stepgraph.cli.run",
     "serve": "stepgraph.cli.serve",
     "threads": "stepgraph.cli.threads",

@@ -170,7 +170,7 @@ def _merge(task: Task, key: Key, value: Any) -> None:
     if type(value).__hash__ is None and task.node.name != START and _take_back(task, key, value):
         return
     if type(value) is dict:
-        value = _overwrite_in(value) or value
+        value = overwrite_in(value) or value
     for write in _each(value):
         if not key.prepare:
             task.merge(key.name, write)
@@ -181,7 +181,7 @@ def _merge(task: Task, key: Key, value: Any) -> None:
             task.show_as(key.name, write)
 
 
-def _overwrite_in(value: dict[Any, Any]) -> Overwrite | None:
+def overwrite_in(value: dict[Any, Any]) -> Overwrite | None:
     """The two forms that an `Overwrite` takes in JSON."""
     if len(value) == 1 and "__overwrite__" in value:
         return Overwrite(value["__overwrite__"])

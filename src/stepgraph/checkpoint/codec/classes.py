@@ -159,6 +159,10 @@ def is_built_in(cls: type) -> bool:
     )
 
 
+def is_built_in_name(name: str) -> bool:
+    return name in _HOME
+
+
 def name_of(cls: type) -> str:
     """What `cls` is called in any process."""
     return cls.__name__ if is_built_in(cls) else f"{cls.__module__}:{cls.__qualname__}"
