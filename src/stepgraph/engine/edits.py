@@ -142,8 +142,8 @@ class _Edit:
             run.apply(finished)
         edits = [Task(run, run.plan.node(name)) for name in names]
         for task, update in zip(edits, updates, strict=True):
-            task.send = Send(task.node.name, None)  # so that it is shown no state
-            await task.attempt(_returning(update.values))
+            task.send = Send(task.node.name, [update.values])
+            await task.attempt(_RETURN_IT)
             if task.error is not None:
                 raise task.error
         if edits:
@@ -222,5 +222,5 @@ def _holds(tree: Any, part: Any) -> bool:
     return tree == part or any(_holds(inner, part) for inner in tree)
 
 
-def _returning(values: Any) -> Action:
-    return Action(lambda _: values)
+_RETURN_IT = Action(lambda boxed: boxed[0])
+"""Stands in for a node. The values are boxed so that they are not taken for its input."""

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import cache
+from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from stepgraph._current import CURRENT_TASK
+from stepgraph.checkpoint.log.ids import position_of
 from stepgraph.constants import CONF
 from stepgraph.engine import configs
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete
@@ -26,13 +29,20 @@ T = TypeVar("T")
 _SNAPSHOTS_A_HOP = 16
 
 
+@cache
+def _snapshots() -> Any:
+    """Loaded with the first thread, since it brings in the codec."""
+    return import_module("stepgraph.engine.snapshots")
+
+
 class Inspecting(Graph):
     def get_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
         """The thread's latest snapshot, or the one that the config's `checkpoint_id` names."""
-        from stepgraph.engine.snapshots import snapshot_at
-
         graph, saver, address = self._locate(config)
-        return snapshot_at(graph or self, saver, address, subgraphs=subgraphs)
+        snapshot: StateSnapshot = _snapshots().snapshot_at(
+            graph or self, saver, address, subgraphs=subgraphs
+        )
+        return snapshot
 
     async def aget_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
         return await self._off_loop(lambda: self.get_state(config, subgraphs=subgraphs))
@@ -49,13 +59,13 @@ class Inspecting(Graph):
 
         `filter` is matched against their metadata, and `before` is the config of a snapshot.
         """
-        from stepgraph.checkpoint.log.ids import position_of
-        from stepgraph.engine.snapshots import history_at
-
         graph, saver, address = self._locate(config)
         checkpoint = before and before.get(CONF, before).get("checkpoint_id")
         end = position_of(checkpoint) if checkpoint else None
-        return history_at(graph or self, saver, address, filter, end, limit)
+        history: Iterator[StateSnapshot] = _snapshots().history_at(
+            graph or self, saver, address, filter, end, limit
+        )
+        return history
 
     async def aget_state_history(
         self,
@@ -105,14 +115,12 @@ class Inspecting(Graph):
 
     def _locate(self, config: Config) -> tuple[Graph | None, BaseCheckpointSaver, Address]:
         """The graph that writes where `config` points, if it is known, and that place."""
-        from stepgraph.engine.snapshots import own_ns
-        from stepgraph.engine.threads import Address
-
         saver = self._saver()
-        address = Address.of(configs.merge(self.config, config)[CONF])
-        is_root = saver is self.checkpointer
-        graph = self.subgraph_at(address.ns) if is_root else self
-        return graph, saver, address._replace(ns=own_ns(graph or self, address.ns))
+        address = _snapshots().Address.of(configs.merge(self.config, config)[CONF])
+        if not address.ns:
+            return self, saver, address
+        graph = self.subgraph_at(address.ns) if saver is self.checkpointer else self
+        return graph, saver, address._replace(ns=_snapshots().own_ns(graph or self, address.ns))
 
     def _saver(self) -> BaseCheckpointSaver:
         """The graph's own, or inside a node, the one that it would inherit."""

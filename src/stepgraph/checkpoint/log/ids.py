@@ -13,6 +13,7 @@ from uuid import UUID
 
 TICKS_A_SECOND = 10_000_000
 _UNIX_EPOCH = 0x01B21DD213814000
+_UNIX_START = datetime.fromtimestamp(0, UTC)
 
 
 def now() -> int:
@@ -20,7 +21,7 @@ def now() -> int:
 
 
 def time_of(position: int) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=(position - _UNIX_EPOCH) // 10)
+    return _UNIX_START + timedelta(0, 0, (position - _UNIX_EPOCH) // 10)
 
 
 def checkpoint_id(position: int) -> str:
