@@ -48,7 +48,7 @@ def test_reload_serves_the_edited_file(tmp_path):
     with ServerProcess(tmp_path, None, None, ["app.py", "--reload"]) as server:
         try:
             source.write_text(WRITTEN_FOR_LANGGRAPH.replace('"one"', '"another"'))
-            eventually(lambda: server.log.count("Serving") > 1 or source.touch())
+            eventually(lambda: server.log.count("Serving") > 1)
             url = eventually(lambda: server.log.rpartition(" at ")[2].split()[0])
             body = {"assistant_id": "app", "input": {}}
             assert httpx.post(f"{url}/runs/wait", json=body).json() == {"said": "another"}
