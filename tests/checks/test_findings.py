@@ -297,6 +297,7 @@ class Held(TypedDict):
     logins: list[Login]
     db: sqlite3.Connection
     customer: Client
+    reply: dict | BaseModel
     scratch: Annotated[sqlite3.Connection, UntrackedValue]
 
 

@@ -48,6 +48,14 @@ def test_a_declared_graph_is_drawn_as_langgraph_draws_it(xray):
     assert ours.draw_mermaid(**options) == theirs.draw_mermaid(**options)
 
 
+def test_implied_edges_to_end_come_last():
+    assert build("z>a").compile().get_graph().edges == [
+        Edge(START, "z"),
+        Edge("z", "a"),
+        Edge("a", END),
+    ]
+
+
 def test_gotos_and_routers_are_read_from_source():
     def node(state):
         return Command(goto="b" if state["kind"] else "c")

@@ -50,7 +50,8 @@ def _classes_in(annotation: Any, seen: set[type]) -> Iterator[type]:
             seen.add(cls)
             yield cls
             if has_fields(cls) and not _is_live(cls):
-                with suppress(NameError):  # the fields name what only a type checker can see
+                # Fields may name what only a type checker sees, and a bare BaseModel has none.
+                with suppress(NameError, AttributeError):
                     inner += [field.annotation for field in fields_of(cls).values()]
         for part in inner:
             yield from _classes_in(part, seen)

@@ -19,6 +19,7 @@ def graph_of(graph: Any, xray: bool | int = False) -> Graph:
 def _outline(graph: Any, depth: int, seen: dict[int, Routes], around: tuple[int, ...]) -> Graph:
     routes = seen.get(id(graph)) or Routes(graph, seen)
     edges = sorted(edge for ways in routes.nodes.values() for edge in _edges(routes, ways))
+    edges.sort(key=lambda edge: _is_implied(routes, edge))  # last, where LangGraph lists them
     nodes = {
         name: Node(name, name, ways.spec and ways.spec.runnable, _metadata(graph, ways))
         for name, ways in routes.nodes.items()
@@ -31,6 +32,12 @@ def _outline(graph: Any, depth: int, seen: dict[int, Routes], around: tuple[int,
         inner = {n: sub for n, sub in _subgraphs(routes).items() if id(sub) not in around}
         _open(drawing, {n: _outline(sub, depth - 1, seen, around) for n, sub in inner.items()})
     return drawing
+
+
+def _is_implied(routes: Routes, edge: Edge) -> bool:
+    """Whether it leads to END only because its node has no other way on."""
+    ways = routes.nodes[edge.source]
+    return edge.target == END and not (edge.conditional or ways.static or ways.joined)
 
 
 def _subgraphs(routes: Routes) -> dict[str, Any]:
