@@ -9,7 +9,11 @@ from langchain_core.tools import tool
 
 from benchmarks.programs.storage import _bytes_in_memory, new_thread
 from stepgraph.agents import create_agent
-from stepgraph.agents.middleware import ModelCallLimitMiddleware, ToolRetryMiddleware, dynamic_prompt
+from stepgraph.agents.middleware import (
+    ModelCallLimitMiddleware,
+    ToolRetryMiddleware,
+    dynamic_prompt,
+)
 from stepgraph.checkpoint.memory import InMemorySaver
 from stepgraph.prebuilt import ToolRuntime
 

@@ -14,6 +14,8 @@ def workloads(quick):
     yield Race("agent-parallel", "agents:loop", {"calls": 60, "width": 6}, target=2, per="calls")
     yield Race("agent-middleware", "agents:with_middleware", {"calls": 30}, target=3, per="calls")
     rivals = [Side("LangGraph"), itself("30 calls", calls=30)]
-    yield Race("agent-size", "agents:size", {"calls": sizes[1]}, rivals=rivals, per="calls", weigh=True)
+    yield Race(
+        "agent-size", "agents:size", {"calls": sizes[1]}, rivals=rivals, per="calls", weigh=True
+    )
     rivals = [Side("LangGraph"), Side("the model alone", program="agents:tokens_direct")]
     yield Race("agent-tokens", "agents:tokens", {"tokens": 1000}, rivals=rivals, per="tokens")

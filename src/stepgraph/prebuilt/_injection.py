@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from types import UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Union, get_args, get_origin
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Generic, Union, get_args, get_origin
 
 from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
@@ -19,10 +19,8 @@ from typing_extensions import TypeVar
 from stepgraph.bridge.tools import emit_output_delta
 from stepgraph.runtime import ExecutionInfo, Runtime, ServerInfo
 from stepgraph.schema.hints import resolve
+from stepgraph.store.base import BaseStore
 from stepgraph.types import StreamWriter
-
-if TYPE_CHECKING:
-    from stepgraph.store.base import BaseStore
 
 ContextT = TypeVar("ContextT", default=Any)
 StateT = TypeVar("StateT", default=dict[str, Any])
@@ -49,6 +47,10 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
     def emit_output_delta(self, delta: Any) -> None:
         """Send part of this call's output to the `tools` stream, if anyone is listening."""
         emit_output_delta(delta)
+
+    def __class_getitem__(cls, arguments: Any) -> GenericAlias:
+        # typing's own alias would hide the next two methods from Pydantic.
+        return GenericAlias(cls, arguments)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
