@@ -103,10 +103,10 @@ def test_open_questions_are_asked_at_a_terminal(tmp_path):
     stepgraph(tmp_path, *STORED)
     keyboard, terminal = pty.openpty()
     try:
-        os.write(keyboard, b"Ada\nmany\n4\n")
+        os.write(keyboard, b"Tea\nmany\n4\n")
         done = stepgraph(tmp_path, *STORED, stdin=terminal)
     finally:
         os.close(keyboard)
         os.close(terminal)
-    assert json.loads(done.stdout) == {"text": "Ada 5"}
+    assert json.loads(done.stdout) == {"text": "Tea 5"}
     assert "That answer does not fit" in done.stderr

@@ -13,7 +13,7 @@ from stepgraph.errors import CorruptDataError, StorageError
 from stepgraph.store.base import BaseStore
 from stepgraph.store.postgres import PostgresStore
 
-NS = ("users", "ada")
+NS = ("users", "u1")
 BLINK = 1e-9
 
 

@@ -22,7 +22,7 @@ from stepgraph.store.base import (
 )
 from stepgraph.store.memory import InMemoryStore
 
-NS = ("users", "ada")
+NS = ("users", "u1")
 
 
 def keys(items):
@@ -105,7 +105,7 @@ def test_reads_in_a_batch_precede_its_writes_and_the_last_write_wins(store):
         (PutOp(NS, "b", {}, ttl=-1), ValueError),
         (PutOp((), "b", {}), InvalidNamespaceError),
         (PutOp("users", "b", {}), InvalidNamespaceError),
-        (GetOp(("users.ada",), "b"), InvalidNamespaceError),
+        (GetOp(("users.u1",), "b"), InvalidNamespaceError),
         (SearchOp(("",)), InvalidNamespaceError),
         (SearchOp((1,)), InvalidNamespaceError),
         (SearchOp(NS, limit=-1), ValueError),

@@ -63,9 +63,8 @@ def fields_test(schema: Any) -> Test:
 
 def _flat(annotation: Any) -> frozenset[type]:
     """The types that match with no need to look inside."""
-    return frozenset({str, int, float, bool, bytes, type(None)}).intersection(
-        member for member in alternatives(annotation) if isinstance(member, type)
-    )
+    scalars = (str, int, float, bool, bytes, type(None))
+    return frozenset(cls for cls in scalars if cls in alternatives(annotation))
 
 
 def _inner_test(member: Any) -> Test | None:

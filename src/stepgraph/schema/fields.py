@@ -83,6 +83,8 @@ def _dataclass_field(field: dataclasses.Field[Any], annotation: Any) -> Field:
 
 
 def _model_fields(model: Any) -> dict[str, Field]:
+    if model.__module__ == "pydantic.main" and model.__name__ == "BaseModel":
+        return {}
     model.model_rebuild()
     fields = {}
     for name, info in model.model_fields.items():
