@@ -5,12 +5,13 @@ from stepgraph.channels.base import BaseChannel
 from stepgraph.channels.binop import BinaryOperatorAggregate
 from stepgraph.channels.delta import DeltaChannel
 from stepgraph.channels.ephemeral_value import EphemeralValue
-from stepgraph.channels.last_value import LastValue
-from stepgraph.channels.named_barrier_value import NamedBarrierValue
+from stepgraph.channels.last_value import LastValue, LastValueAfterFinish
+from stepgraph.channels.named_barrier_value import NamedBarrierValue, NamedBarrierValueAfterFinish
 from stepgraph.channels.topic import Topic
 from stepgraph.channels.untracked_value import UntrackedValue
 
 __all__ = [
     "AnyValue", "BaseChannel", "BinaryOperatorAggregate", "DeltaChannel", "EphemeralValue",
-    "LastValue", "NamedBarrierValue", "Topic", "UntrackedValue",
+    "LastValue", "LastValueAfterFinish", "NamedBarrierValue", "NamedBarrierValueAfterFinish",
+    "Topic", "UntrackedValue",
 ]  # fmt: skip

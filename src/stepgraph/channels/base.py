@@ -49,6 +49,10 @@ class BaseChannel(ABC, Generic[Value, Update, Saved]):
             return False
         return True
 
+    def finish(self) -> bool:
+        """The run has nothing left to do. Return whether that changes anything."""
+        return False
+
     def copy(self) -> Self:
         return self.from_checkpoint(self.checkpoint())
 

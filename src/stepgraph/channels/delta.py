@@ -21,5 +21,6 @@ class DeltaChannel(BinaryOperatorAggregate[Value]):
         *,
         snapshot_frequency: int | None = None,
     ) -> None:
-        super().__init__(typ, lambda state, write: reducer(state, [write]))
+        single = getattr(reducer, "for_one_write", None)
+        super().__init__(typ, single or (lambda state, write: reducer(state, [write])))
         self.reducer = reducer

@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Set
 from typing import Any
 
+from stepgraph.channels._after_finish import AfterFinish
 from stepgraph.channels.base import MISSING, Cell
 from stepgraph.errors import EmptyChannelError, InvalidUpdateError
 
@@ -26,3 +27,7 @@ class NamedBarrierValue(Cell[None]):
             raise InvalidUpdateError(f"At key '{self.key}': A write is not one of its names.")
         seen = frozenset() if self.value is MISSING else self.value
         return not seen.issuperset(values) and self._hold(seen.union(values))
+
+
+class NamedBarrierValueAfterFinish(AfterFinish, NamedBarrierValue):
+    """Empty until each of `names` has been written and the run has finished."""

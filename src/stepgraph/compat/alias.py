@@ -1,7 +1,7 @@
 """The modules that answer to `langgraph.*`, and the finder that makes them.
 
 Each is a window on the stepgraph module of the same path, so a class is one object under both
-names. A module of `compat.private` adds what other packages take from LangGraph's internals.
+names. `compat.private` adds what other packages take from LangGraph's internals.
 """
 
 from __future__ import annotations
@@ -12,31 +12,35 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
 from stepgraph.compat.private import ADDITIONS
 from stepgraph.compat.unsupported import explain
 
-# Other distributions put stores and caches here. They need only the base classes, which we share.
-_OPEN_NAMESPACES = ("langgraph.store", "langgraph.cache")
+# Other distributions put their stores here. They need only `BaseStore`, which is the same.
+_OPEN_NAMESPACE = "langgraph.store"
 
 
 class Alias(ModuleType):
-    __sources__: Sequence[ModuleType] = ()
+    __home__: ModuleType | None = None
 
     def __getattr__(self, name: str) -> Any:
+        added = ADDITIONS.get(self.__name__, {})
+        if name in added:
+            return resolve_name(added[name])
         if name == "__all__":
-            return [public for source in self.__sources__ for public in _exported(source)]
-        for source in self.__sources__ if not _is_dunder(name) else ():
-            if hasattr(source, name):
-                found = getattr(source, name)
-                is_child = getattr(found, "__name__", None) == f"{_home(self.__name__)}.{name}"
-                return import_module(f"{self.__name__}.{name}") if is_child else found
-        raise AttributeError(explain(f"{self.__name__}.{name}", dir(self)))
+            return getattr(self.__home__, name, [n for n in dir(self) if not n.startswith("_")])
+        if name.startswith("__") or not hasattr(self.__home__, name):
+            raise AttributeError(explain(f"{self.__name__}.{name}", dir(self)))
+        found = getattr(self.__home__, name)
+        if isinstance(found, ModuleType) and found.__name__ == _home(f"{self.__name__}.{name}"):
+            return import_module(f"{self.__name__}.{name}")
+        return found
 
     def __dir__(self) -> list[str]:
-        return sorted({*vars(self), *(name for s in self.__sources__ for name in dir(s))})
+        return sorted({*vars(self), *dir(self.__home__), *ADDITIONS.get(self.__name__, ())})
 
 
 class _Finder:
@@ -48,10 +52,10 @@ class _Finder:
         parent = name.rpartition(".")[0]
         if parent and not isinstance(sys.modules.get(parent), Alias):
             return None
-        if _sources(name) or any(known.startswith(f"{name}.") for known in ADDITIONS):
+        if _has_home(name) or any(f"{known}.".startswith(f"{name}.") for known in ADDITIONS):
             # As a package, a module sends `from it import absent` here, to be explained.
             return ModuleSpec(name, self, origin=_home(name), is_package=True)  # type: ignore[arg-type]
-        if parent in _OPEN_NAMESPACES and (spec := _on_disk(name, parent)):
+        if parent == _OPEN_NAMESPACE and (spec := _on_disk(name, parent)):
             return spec
         # Under its own name, the import system would swap this error for a vaguer one.
         raise ModuleNotFoundError(explain(name, dir(sys.modules[parent])), name=_home(name))
@@ -60,7 +64,8 @@ class _Finder:
         return Alias(spec.name)
 
     def exec_module(self, module: Alias) -> None:
-        module.__sources__ = [import_module(source) for source in _sources(module.__name__)]
+        if _has_home(module.__name__):
+            module.__home__ = import_module(_home(module.__name__))
 
 
 FINDER = _Finder()
@@ -70,23 +75,12 @@ def _home(name: str) -> str:
     return "stepgraph" + name.removeprefix("langgraph")
 
 
-def _sources(name: str) -> list[str]:
+def _has_home(name: str) -> bool:
     try:
-        sources = [_home(name)] if find_spec(_home(name)) else []
-    except ModuleNotFoundError:
-        sources = []
-    if name in ADDITIONS:
-        sources.append(f"stepgraph.compat.private.{ADDITIONS[name]}")
-    return sources
+        return find_spec(_home(name)) is not None
+    except ModuleNotFoundError:  # nor has its parent
+        return False
 
 
 def _on_disk(name: str, parent: str) -> ModuleSpec | None:
     return PathFinder.find_spec(name, [str(Path(root, *parent.split("."))) for root in sys.path])
-
-
-def _exported(module: ModuleType) -> Sequence[str]:
-    return getattr(module, "__all__", [name for name in vars(module) if not name.startswith("_")])
-
-
-def _is_dunder(name: str) -> bool:
-    return name.startswith("__") and name != "__version__"

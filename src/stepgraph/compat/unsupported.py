@@ -15,6 +15,7 @@ _PRIVATE = "It is private to LangGraph."
 
 # The longest prefix that fits a name gives the advice.
 _ADVICE = {
+    "cache.redis": "Use InMemoryCache or SqliteCache, or subclass BaseCache.",
     "checkpoint": _RAW_CHECKPOINTS,
     "graph.MessageGraph": "It is deprecated: use StateGraph(MessagesState).",
     "graph.message.MessageGraph": "It is deprecated: use StateGraph(MessagesState).",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from stepgraph import rules
 from stepgraph._lazy import lazy
 from stepgraph.constants import ROOT
-from stepgraph.engine.results import without_unset_reducers, write_all
+from stepgraph.engine.results import is_overwrite, without_unset_reducers, write_all
 from stepgraph.engine.state import State
 from stepgraph.errors import InvalidUpdateError
 from stepgraph.schema.conformance import Mismatch, Test, deep_test, fields_test
@@ -17,6 +17,7 @@ from stepgraph.schema.hints import describe, is_model
 from stepgraph.schema.views import Keys, Values, as_model, is_dict_shaped, update_in, view_of
 
 if TYPE_CHECKING:
+    from stepgraph.engine.machine import Run
     from stepgraph.engine.task import Task
 
 
@@ -37,9 +38,26 @@ class Input:
             update = self.model.by_name(update)
         if not self.names.issuperset(update):
             update = {name: value for name, value in update.items() if name in self.names}
+        if "run_id" in task.run.configurable and not task.run.lender:
+            update = self._named(task.run, update)
         if self.model and self.schema not in (self.state.schema, type(given)):
             update = self._parsed(update)
         write_all(task, update)
+
+    def _named(self, run: Run, update: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The input, with the ids of its messages made from the run's, if that is a UUID."""
+        from uuid import UUID
+
+        try:
+            run_id = UUID(str(run.configurable["run_id"]))
+        except ValueError:
+            return update
+        named = dict(update)
+        for name, write in update.items():
+            name_input = getattr(self.state.keys[name].reducer, "name_input", None)
+            if name_input and write is not None and not is_overwrite(write):
+                named[name] = name_input(write, name, run_id, run.values.get(name) or ())
+        return named
 
     def _update_in(self, task: Task, given: Any) -> Mapping[str, Any]:
         update = update_in(given)

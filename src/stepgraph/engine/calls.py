@@ -19,6 +19,7 @@ from stepgraph.channels.base import MISSING
 from stepgraph.engine import hooks, imported, questions
 from stepgraph.engine.crew import MOST_THREADS, Crew
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, within
+from stepgraph.engine.pushes import push
 from stepgraph.engine.supervision import supervise
 from stepgraph.engine.task import Task
 from stepgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -33,11 +34,15 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
+_PUSHED = "+pushed"
+
 
 class Call(Task):
     """A part of a task. It has a value where a task has writes and routes."""
 
     value: Any = None
+    pushed: tuple[tuple[str, Any], ...] = ()
+    """The writes that it has made on its owner's behalf."""
 
     def __init__(self, caller: Task, node: Node, key: str, input: Any, driver: Driver) -> None:
         super().__init__(caller.run, node)
@@ -96,8 +101,17 @@ class Call(Task):
     def cache_keys(self, input: Arguments, key_func: Callable[..., Any] | None) -> tuple[str, str]:
         return super().cache_keys(input, key_func and (lambda _: key_func(*input[0], **input[1])))
 
+    def recall(self, recorded: Callable[[str], Any]) -> Any:
+        """Its value from an earlier attempt, or `MISSING`. What it pushed then is pushed again."""
+        value = recorded(str(self.key))
+        if value is not MISSING and (pushed := recorded(f"{self.key}{_PUSHED}")) is not MISSING:
+            push(self, pushed)
+        return value
+
     def record(self, journal: Journal) -> bool:
         if self.error is None:
+            if self.pushed:
+                journal.called(self, self.pushed, _PUSHED)
             journal.called(self, self.value)
         return self.error is None
 
@@ -171,8 +185,8 @@ class Calls:
 
     def _recorded(self, call: Call) -> Any:
         if journal := call.run.journal:
-            return journal.recorded(str(call.key))
-        return self.results.get(call.key, MISSING)
+            return call.recall(journal.recorded)
+        return call.recall(lambda key: self.results.get(key, MISSING)) if self.results else MISSING
 
     async def _run(self, call: Call) -> Any:
         if (events := call.run.events) and events.of_tasks:
@@ -184,6 +198,7 @@ class Calls:
             raise call.error
         if self.task.node.policies.retry:
             self.results[call.key] = call.value
+            self.results[f"{call.key}{_PUSHED}"] = call.pushed
         return call.value
 
     async def _run_on_thread(self, call: Any) -> None:
@@ -250,7 +265,7 @@ async def run_branches(
     calls = [Call(task, task.node, key, None, driver) for key in branches]
     for call, branch in zip(calls, branches.values(), strict=True):
         call.input = branch
-        if journal and (value := journal.recorded(str(call.key))) is not MISSING:
+        if journal and (value := call.recall(journal.recorded)) is not MISSING:
             call.restore([value])
     pending = [call for call in calls if not call.restored]
     limit = task.run.slots.size if task.run.slots else MOST_THREADS

@@ -21,6 +21,8 @@ Config = dict[str, Any]
 
 TASK = "__stepgraph_task"
 RECURSION_LIMIT = 10_007
+EXTRAS: dict[str, Any] = {}
+"""What the `langgraph` alias adds to each node's configurable values."""
 
 _REPLACED = frozenset({"recursion_limit", "max_concurrency", "run_name", "run_id"})
 _INHERITED = ("tags", "metadata", "callbacks", "recursion_limit", "max_concurrency", CONF)
@@ -82,6 +84,7 @@ def for_task(task: Task) -> Config:
         "recursion_limit": run.config.get("recursion_limit", RECURSION_LIMIT),
         CONF: {
             **configurable,
+            **EXTRAS,
             TASK: task,
             "checkpoint_ns": ns,
             "checkpoint_id": None,
@@ -120,7 +123,7 @@ def user_metadata(task: Task) -> Config:
 
 def settings(run: Run) -> Config:
     """The configurable values that say how to run, rather than where."""
-    internal = (*ADDRESS, *_ALSO_METADATA, TASK)
+    internal = (*ADDRESS, *_ALSO_METADATA, *EXTRAS, TASK)
     return {name: value for name, value in run.configurable.items() if name not in internal}
 
 

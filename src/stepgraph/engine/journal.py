@@ -59,6 +59,8 @@ class Journal:
         self.resumed = False
         self._recorded: dict[str, Tree] = {}
         """The current step's answers by question, and its calls' results by key."""
+        self._unedited: Image | None = None
+        """The current checkpoint as it was, if tasks' edits in place have been added to it."""
 
     def describe(self, parents: dict[str, str], origin: str | None) -> None:
         """Say which call is making the checkpoints that follow."""
@@ -103,6 +105,8 @@ class Journal:
         at_exit = self.session.at_exit
         checkpoint = self.next_checkpoint(done, "loop", () if at_exit else self.run.tasks)
         if at_exit:
+            if self._unedited:
+                self._take_edits_back()
             # Only its identity for now: it is filled in if it turns out to be the last.
             checkpoint.position = checkpoint.seed = self.session.position()
             checkpoint.parent = last.position if self.log.at_head else last.parent
@@ -119,8 +123,12 @@ class Journal:
             )
             if self.held:
                 self._write_turn(self.held, checkpoint, changes, results)
-            else:
+            elif alone or not self._unedited:
                 self.log.step(checkpoint, changes, results)
+            else:
+                with self.session.adding:
+                    self._take_edits_back()
+                    self.log.step(checkpoint)
         self.sound = True
         return self.session.must_flush()
 
@@ -139,6 +147,12 @@ class Journal:
             self.write_held()
             checkpoint.parent = held.position
             self.log.step(checkpoint, changes, results, self._outer_log())
+
+    def _take_edits_back(self) -> None:
+        """The step has ended, so its edits belong to the next checkpoint and not to this one."""
+        assert self._unedited
+        self.log.amend(self._unedited)
+        self._unedited = None
 
     def write_held(self) -> None:
         assert self.held
@@ -175,6 +189,7 @@ class Journal:
             if len(self.run.tasks) == 1:
                 return False
             if task.edited:
+                self._unedited = self._unedited or self.checkpoint.image
                 self.log.amend(
                     self.imager.image(self.run.values, self.checkpoint.image, task.edited)
                 )
@@ -198,9 +213,9 @@ class Journal:
     def answered(self, task: Task, question: str, answer: Any) -> None:
         self._record(ANSWERED, task, question, self.imager.freeze(answer, "Command(resume=...)"))
 
-    def called(self, task: Task, value: Any) -> None:
-        name = task.node.name
-        self._record(CALLED, task, str(task.key), self.imager.freeze(value, f"result of {name}"))
+    def called(self, task: Task, value: Any, part: str = "") -> None:
+        tree = self.imager.freeze(value, f"result of {task.node.name}")
+        self._record(CALLED, task, f"{task.key}{part}", tree)
 
     def _record(self, kind: int, task: Task, key: str, tree: Tree) -> None:
         self._recorded[key] = tree

@@ -157,6 +157,8 @@ class Run(_Lazily):
             self._halt()
         else:
             limits.check_recursion(self)
+            if self.state.channels:
+                self.values = self.state.finish(self.values)
 
     def _tell_of_step(
         self, done: list[Task], writes: Writes, before: Values

@@ -222,3 +222,7 @@ def change_between(before: Any, after: Any) -> Any:
     if grown and (all(map(operator.is_, before, after)) or after[: len(before)] == before):
         return after[len(before) :]
     return Overwrite(after)
+
+
+def is_overwrite(write: Any) -> bool:
+    return type(write) is Overwrite or (type(write) is dict and bool(overwrite_in(write)))

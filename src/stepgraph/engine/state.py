@@ -162,6 +162,14 @@ class State:
         total.merges = merges or None
         return total
 
+    def finish(self, values: Values) -> Values:
+        """The state once its channels know that the run has nothing left to do."""
+        for name, template in self.channels.items():
+            channel = template.from_checkpoint(values.get(CHANNEL + name, MISSING))
+            if channel.finish():
+                values = values | {CHANNEL + name: channel.checkpoint(), name: channel.get()}
+        return values
+
     def restore_channels(self, values: Values) -> None:
         """Rebuild the channels' values, of which only the checkpoints are stored."""
         for name, channel in self.channels.items():

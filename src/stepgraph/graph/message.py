@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from stepgraph._current import current_task
 from stepgraph.bridge.messages import push
-from stepgraph.engine.results import write_all
+from stepgraph.engine import pushes
 
 try:
     from langchain_core.messages import (
@@ -29,7 +29,10 @@ try:
 except ImportError as error:
     raise ImportError("Messages need langchain-core. Install stepgraph[agents].") from error
 
-__all__ = ["REMOVE_ALL_MESSAGES", "Messages", "MessagesState", "add_messages", "push_message"]
+__all__ = [
+    "REMOVE_ALL_MESSAGES", "Messages", "MessagesState", "add_messages", "input_message_id",
+    "push_message",
+]  # fmt: skip
 
 Messages: TypeAlias = Sequence[MessageLikeRepresentation] | MessageLikeRepresentation
 _Format: TypeAlias = Literal["langchain-openai"] | None
@@ -85,8 +88,26 @@ def push_message(message: Any, *, state_key: str | None = "messages") -> BaseMes
     push(task, message)
     task.progress()
     if state_key:
-        write_all(task.owner, {state_key: [message]})
+        pushes.push(task, [(state_key, [message])])
     return message  # type: ignore[no-any-return]
+
+
+def input_message_id(run_id: str | uuid.UUID, key: str, index: int) -> str:
+    """The id of an input message that has none, when `configurable["run_id"]` is a UUID.
+
+    `key` is the state key that it goes to, and `index` is its place in that input.
+    """
+    return str(uuid.uuid5(uuid.UUID(str(run_id)), f"input:{key}:{index}"))
+
+
+def _name_input(write: Any, key: str, run_id: uuid.UUID, held: Sequence[BaseMessage]) -> Any:
+    """An input with ids that its caller can foresee. A reused run id must not replace a message."""
+    messages = convert_to_messages(write if isinstance(write, list) else [write])
+    taken = {getattr(message, "id", None) for message in held}
+    for index, message in enumerate(messages):
+        if not message.id and (name := input_message_id(run_id, key, index)) not in taken:
+            message.id = name
+    return messages
 
 
 def _removes(message: BaseMessage) -> bool:
@@ -214,6 +235,7 @@ def _has_openai_blocks(message: BaseMessage) -> bool:
 def _describe(reducer: Any, format: _Format) -> Any:
     """Tell the engine how to convert a write ahead of time, and that old items do not change."""
     reducer.prepare = partial(_prepare, format=format)
+    reducer.name_input = _name_input
     reducer.keeps_items = True
     return reducer
 
