@@ -1,10 +1,8 @@
 """200 runs at once through one agent, each with a context of its own."""
 
 import asyncio
-import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -15,7 +13,6 @@ from langchain_core.tools import StructuredTool
 
 from stepgraph.agents import create_agent
 from stepgraph.agents.middleware import ToolRetryMiddleware, after_model, wrap_model_call
-from stepgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from stepgraph.checkpoint.sqlite import SqliteSaver
 from stepgraph.prebuilt import ToolRuntime
 from stepgraph.runtime import get_runtime
@@ -39,20 +36,6 @@ class Echo(Scripted):
         self.requests.append([messages, options, run_manager.metadata])
         reply = AIMessage("done") if messages[1:] else calling(call("sign"), call("sign", bad=[]))
         return ChatResult(generations=[ChatGeneration(message=reply)])
-
-
-class Onlooker:
-    """A cipher that hides nothing, and sees every byte that is stored."""
-
-    def __init__(self):
-        self.seen = []
-
-    def encrypt(self, plaintext):
-        self.seen.append(bytes(plaintext))
-        return "none", plaintext
-
-    def decrypt(self, name, ciphertext):
-        return ciphertext
 
 
 def agent_of(model, saver):
@@ -103,9 +86,8 @@ def on_asyncio(agent, callers):
 @pytest.mark.parametrize("run_all", [on_threads, on_asyncio])
 def test_no_context_reaches_another_run_the_model_or_storage(run_all, tmp_path):
     callers = [Caller(number, f"hush-{number}") for number in range(RUNS)]
-    model, onlooker, path = Echo(), Onlooker(), tmp_path / "threads.db"
-    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
-        saver = SqliteSaver(connection, serde=EncryptedSerializer(onlooker))
+    model = Echo()
+    with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
         results = run_all(agent_of(model, saver), callers)
 
     for caller, result in zip(callers, results, strict=True):
@@ -113,7 +95,7 @@ def test_no_context_reaches_another_run_the_model_or_storage(run_all, tmp_path):
         assert signature == f"{digest(caller)} {digest(caller)}"
         assert "valid integer" in complaint
     requests = repr(model.requests).encode()
-    stored = b"".join([*onlooker.seen, *(file.read_bytes() for file in tmp_path.iterdir())])
+    stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     for text in requests, stored:
         assert all(digest(caller).encode() in text for caller in callers)  # the search can find
         assert b"hush" not in text

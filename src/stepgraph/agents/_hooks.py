@@ -70,7 +70,12 @@ class HookNode(NativeNode):
         self.trace_policy = middleware.trace_policy
         forms = [form for form in (hook.plain, hook.awaitable) if form]
         self.plain, self.awaitable = taking_runtime(forms[0]), taking_runtime(forms[-1])
-        declared = (jump for form in forms for jump in getattr(form, "__can_jump_to__", ()))
+        # An override may return what `super()` gives, so it inherits the jumps.
+        kind = hook.name.rpartition(".")[2]
+        inherited = [vars(cls).get(kind) for cls in type(middleware).__mro__]
+        declared = (
+            j for form in (*forms, *inherited) for j in getattr(form, "__can_jump_to__", ())
+        )
         self.jumps: Sequence[str] = list(dict.fromkeys(declared))
         if unknown := [jump for jump in self.jumps if jump not in _JUMPS]:
             raise ValueError(f"{self.name} has can_jump_to={unknown}. Choose from {list(_JUMPS)}.")

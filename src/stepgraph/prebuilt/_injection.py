@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from types import GenericAlias, UnionType
+from types import UnionType
 from typing import Annotated, Any, Generic, Union, get_args, get_origin
 
 from langchain_core.messages import ToolCall
@@ -48,9 +48,9 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
         """Send part of this call's output to the `tools` stream, if anyone is listening."""
         emit_output_delta(delta)
 
-    def __class_getitem__(cls, arguments: Any) -> GenericAlias:
-        # typing's own alias would hide the next two methods from Pydantic.
-        return GenericAlias(cls, arguments)
+    def __class_getitem__(cls, arguments: Any) -> type:
+        # The arguments are for type checkers. Given an alias, Pydantic ignores the next method.
+        return cls
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:

@@ -59,7 +59,7 @@ def _guessed_by_langchain(model: str) -> Any:
     try:
         return import_module("langchain.chat_models").init_chat_model(model)
     except ModuleNotFoundError as error:
-        if error.name != "langchain":
+        if error.name not in ("langchain", "langchain.chat_models"):
             raise
         raise ValueError(
             f"'{model}' does not name a model. Write \"provider:name\", where the provider is one "

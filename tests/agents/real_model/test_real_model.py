@@ -14,7 +14,7 @@ from langchain_core.tools import tool
 from pydantic import BaseModel
 
 from stepgraph.agents import create_agent
-from stepgraph.agents.middleware import ModelCallLimitMiddleware
+from stepgraph.agents.middleware import ModelCallLimitMiddleware, wrap_model_call
 from stepgraph.agents.structured_output import ProviderStrategy
 from stepgraph.prebuilt import ToolRuntime
 from tests.support.missing import missing
@@ -87,10 +87,14 @@ async def test_tokens_stream_and_a_tool_reads_the_context(model):
 def test_a_model_named_by_a_string(base_url, monkeypatch):
     monkeypatch.setenv("OPENAI_API_BASE", base_url)
     monkeypatch.setenv("OPENAI_API_KEY", "x")
-    stream = create_agent("openai:smol").stream({"messages": ["Count."]}, stream_mode="messages")
-    words = (piece.text for piece, _ in stream if piece.text)
-    assert all([next(words), next(words), next(words)])
-    stream.close()
+
+    @wrap_model_call
+    def briefly(request, handler):
+        return handler(request.override(model_settings={"max_tokens": 8, "temperature": 0}))
+
+    agent = create_agent("openai:smol", middleware=[briefly])
+    stream = agent.stream({"messages": ["Tell me a story."]}, stream_mode="messages")
+    assert 1 < sum(bool(piece.text) for piece, _ in stream) <= 8
 
 
 class Choice(BaseModel):
