@@ -42,7 +42,12 @@ class Place(NamedTuple):
     def call(self, name: str, position: int) -> tuple[str, Place]:
         """The id and the place of one of this task's calls."""
         path = f"~__pregel_push, {self.path}, {position:010d}, {1:010d}"
-        return self.id_of(name, "__pregel_push", self.path, str(position)), self._replace(path=path)
+        id = self.id_of(name, "__pregel_push", self.path, str(position))
+        return id, self.inside(name, id, path)
+
+    def inside(self, name: str, id: str, path: str) -> Place:
+        """The place of a task that was started from here."""
+        return self._replace(ns=f"{self.ns}|{name}:{id}" if self.ns else f"{name}:{id}", path=path)
 
 
 def langgraph_digest(data: bytes) -> str:

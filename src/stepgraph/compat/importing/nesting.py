@@ -1,4 +1,4 @@
-"""Which task ran each subgraph. Its namespace here, and its `origin`, are made of that task's id."""
+"""Which task ran each subgraph. Its namespace here and its `origin` are made of that task's id."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from stepgraph.checkpoint.log import ids
 from stepgraph.compat.importing.report import NotCarried
 from stepgraph.compat.importing.steps import Attempt, Space, Step
+from stepgraph.engine.machine import stateful_ns
 
 
 def nodes_in(ns: str) -> list[str]:
@@ -31,20 +32,28 @@ def nest(space: Space, spaces: Mapping[str, Space]) -> None:
             f"The subgraph in '{node}' is unfinished, and the task that ran it cannot be "
             "identified. Let LangGraph finish that step, then import again."
         )
-    if task_id and (known := next((step for step in space.steps if step.caller), None)):
-        assert known.outer
-        own = f"{node}:{_caller_id(known)}"
-        space.name = "|".join(filter(None, [known.outer.space.name, own, _ordinal(space)]))
+    if outer := next((step.outer for step in space.steps if step.caller), None):
+        parts = [*outer.space.name.split("|"), *_callers(space, outer), _ordinal(space)]
+        space.name = "|".join(filter(None, parts if task_id else stateful_ns(parts)))
+
+
+def _callers(space: Space, outer: Step) -> list[str]:
+    """The parts of a namespace for a task of `outer`, and for each `@task` from there on."""
+    named = [part for part in space.ns.split("|") if not part.isdigit()]
+    parts: list[str] = []
+    for part in named[len(nodes_in(outer.saved.ns)) :]:
+        node, _, id = part.partition(":")
+        task = outer.by_id.get(id) or (None if parts else outer.tasks.get(node))
+        if parts and node.startswith(("__error_handler__", "__default_error_handler__")):
+            node = f"__error_handler__{parts.pop().partition(':')[0]}"  # in the failed node's place
+        parts.append(f"{node}:{ids.task_id(outer.seed, task.key if task else id)}")
+    return parts
 
 
 def origin_of(step: Step) -> str | None:
-    return step.caller and f"{_caller_id(step)}:{_ordinal(step.space) or 0}"
-
-
-def _caller_id(step: Step) -> str:
-    assert step.outer
-    assert step.caller
-    return ids.task_id(step.outer.seed, step.caller.key)
+    if not (step.outer and step.caller):
+        return None
+    return f"{ids.task_id(step.outer.seed, step.caller.key)}:{_ordinal(step.space) or 0}"
 
 
 def _ordinal(space: Space) -> str:
@@ -53,11 +62,14 @@ def _ordinal(space: Space) -> str:
 
 
 def _outer_step(step: Step, spaces: Mapping[str, Space]) -> Step | None:
-    around = nodes_in(step.saved.ns)[:-1]
-    for ns, id in (step.saved.metadata.get("parents") or {}).items():
-        if ns in spaces and nodes_in(ns) == around:
-            return spaces[ns].by_id.get(id)
-    return step.parent and step.parent.outer
+    """A namespace has a part for each `@task` on the way, and those have no checkpoints."""
+    own = nodes_in(step.saved.ns)
+    parents = step.saved.metadata.get("parents") or {}
+    around = [ns for ns in parents if nodes_in(ns) == own[:-1][: len(nodes_in(ns))]]
+    if not around:
+        return step.parent and step.parent.outer
+    ns = max(around, key=lambda ns: len(nodes_in(ns)))
+    return spaces[ns].by_id.get(parents[ns]) if ns in spaces else None
 
 
 def _carried_on(outer: Step | None, node: str) -> Step | None:
@@ -73,7 +85,8 @@ def _caller(outer: Step, node: str, task_id: str, space: Space) -> Attempt | Non
     if task_id:
         if found := outer.calls.get(task_id) or outer.by_id.get(task_id):
             return found
-        if node in outer.tasks:  # its id was not worked out, for want of a join that never ran
+        if node in outer.tasks and len(nodes_in(space.ns)) == len(nodes_in(outer.saved.ns)) + 1:
+            # Its id was not worked out, for want of a join that never ran.
             return outer.tasks[node]
         return outer.calls.setdefault(task_id, Attempt(task_id, key=task_id))
     tasks = [task for task in outer.tasks.values() if task.name == node]

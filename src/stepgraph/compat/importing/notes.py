@@ -38,6 +38,8 @@ class Timed(NamedTuple):
     after: int
     """The seed of the latest step, in any namespace, that came before the note."""
     note: Note
+    late: bool = False
+    """Whether it came after a pause, which every graph around it had noted by then."""
 
 
 def results_taken_by(step: Step) -> list[tuple[TaskKey, dict[str, Any]]]:
@@ -70,7 +72,7 @@ def notes_on(step: Step) -> list[Timed]:
         own, last = calls.get(key, []), task.last
         early, late = _records(step, task, own)
         before += (Timed(step.seed, note) for note in early)
-        after += (Timed(pause, note) for note in late)
+        after += (Timed(pause, note, late=True) for note in late)
         if task.handled:
             before.append(Timed(step.seed, _failure(task)))
         open_calls = (q for call in own if not call.output for q in call.questions)
@@ -83,11 +85,11 @@ def notes_on(step: Step) -> list[Timed]:
             end = _latest(step, [inner for a in (last, *own) for inner in step.within(a)])
             done = Note(DONE, key, _outcome(last, handled=task.handled))
             if questions:
-                after.append(Timed(max(end, pause), done))
+                after.append(Timed(max(end, pause), done, late=True))
             else:
-                before.append(Timed(end, done))
+                before.append(Timed(end, done, late=end > pause))
         elif last.error and not last.handled:
-            after.append(Timed(pause, _failure(last)))
+            after.append(Timed(pause, _failure(last), late=True))
     return [*before, *asking, *after]
 
 
@@ -168,15 +170,16 @@ def _records(step: Step, task: Attempt, calls: list[Attempt]) -> tuple[list[Note
     last, key = task.last, task.key
     early: list[Note] = []
     late: list[Note] = []
-    # A call whose path is not stored may be any task's, and a tool's subgraph has only a place.
-    if (step.calls or last.questions or last in step.inner) and (last.questions or not last.output):
-        early.append(Note(CALLED, key, (f"{PLACE}{key}", freeze(tuple(step.place(last.path))))))
+    # A call whose path is not stored may be any task's.
+    was_begun = step.calls or last.questions or last in step.inner
+    if last.place and was_begun and (last.questions or not last.output):
+        early.append(Note(CALLED, key, (f"{PLACE}{key}", freeze(tuple(last.place)))))
     for attempt in (last, *calls):
         asker = ids.task_id(step.seed, attempt.key)
         questions = [ids.digest(f"{asker}:{n}") for n in range(len(attempt.answers) + 1)]
         reached = len(attempt.answers)
         for question in _asked_by(step, attempt, calls):
-            if (n := _turn_of(step, attempt, question)) is not None:
+            if (n := _turn_of(attempt, question)) is not None:
                 early.append(Note(CALLED, key, (QUESTION + questions[n], question.id)))
                 questions[n], reached = question.id, n
             elif attempt.name:
@@ -214,11 +217,11 @@ def _asked_by(step: Step, attempt: Attempt, calls: list[Attempt]) -> Iterator[In
         yield question
 
 
-def _turn_of(step: Step, attempt: Attempt, question: Interrupt[Any]) -> int | None:
+def _turn_of(attempt: Attempt, question: Interrupt[Any]) -> int | None:
     """How many questions its task had asked before this one. None if that cannot be told."""
     answered = len(attempt.answers)
-    if attempt.name:
-        ns = "|".join(filter(None, [step.saved.ns, f"{attempt.name}:{attempt.id}"]))
+    if attempt.place:
+        ns = attempt.place.ns
         for n in range(1, answered + 1):
             if question.id == langgraph_digest(f"{ns}|{n}".encode()):
                 return n

@@ -24,7 +24,8 @@ class Attempt:
     key: TaskKey = ""
     """Its key here. A call keeps its id as its key, and a handler takes the failed task's."""
     name: str | None = None
-    """Not stored for a call, nor for a handler."""
+    place: Place | None = None
+    """Neither of these is stored for a call."""
     output: list[tuple[str, Any]] = field(default_factory=list)
     """Empty until it has finished."""
     questions: Sequence[Interrupt[Any]] = ()
@@ -90,8 +91,8 @@ class Step:
         finished = self.caller and self.caller.output
         return bool(self.outer and self.outer.is_live and not finished)
 
-    def place(self, path: str = "") -> Place:
-        return Place(UUID(self.saved.id).bytes, self.saved.ns, self.number + 1, path)
+    def place(self) -> Place:
+        return Place(UUID(self.saved.id).bytes, self.saved.ns, self.number + 1, "")
 
     def within(self, caller: Attempt | None = None) -> Iterator[Step]:
         """The steps of its subgraphs at any depth, or of those that one task ran."""

@@ -44,18 +44,26 @@ def identify(step: Step, starter: str) -> None:
             id, path = place.id_of(name, PULL, *_triggers(step, name, starter)), f"~{PULL}, {name}"
         task = step.tasks[key] = attempts.get(id) or by_path.get(path) or Attempt(id)
         task.key, task.name, task.path = key, name, path
+        task.place = place.inside(name, task.id, path)
         attempts.pop(task.id, None)
         if task.handled:
-            id = place.id_of(f"__error_handler__{name}", PUSH, _HANDLER, task.id)
-            path = f"{path}, {_HANDLER}, {0:010d}"
-            if handler := attempts.get(id) or by_path.get(path):
-                task.handler, handler.key = attempts.pop(handler.id), key
+            task.handler = _handler(task, task.place, attempts)
         step.by_id.update({task.id: task, task.last.id: task.last})
     for attempt in attempts.values():
         if all(channel == RETURN for channel, _ in attempt.output):
             step.calls[attempt.id], attempt.key = attempt, attempt.id
         else:
             step.strays.append(attempt)
+
+
+def _handler(failed: Attempt, place: Place, attempts: dict[str, Attempt]) -> Attempt | None:
+    for name in (f"__error_handler__{failed.name}", "__default_error_handler__"):
+        if handler := attempts.pop(place.id_of(name, PUSH, _HANDLER, failed.id), None):
+            handler.key, handler.name = failed.key, name
+            handler.path = f"{failed.path}, {_HANDLER}, {0:010d}"
+            handler.place = place.inside(name, handler.id, handler.path)
+            return handler
+    return None
 
 
 def refuse_unknown_tasks(step: Step) -> None:

@@ -63,7 +63,7 @@ def translate(
     session = _Placing(InMemorySaver(serde=serde), thread_id, "exit")
     logs = {step.space: Log(session, step.space.name, None) for step in steps}
     written: dict[Step, Checkpoint] = {}
-    for session.next_position, step, note in entries:  # noqa: B020
+    for session.next_position, step, note in entries:
         if note:
             logs[step.space].note(note.kind, note.task, note.content)
         else:
@@ -99,6 +99,8 @@ def _steps(checkpoints: Sequence[Saved], graphs: Graphs, remarks: set[str]) -> l
             states.fill(step, keep_input=starter != START)
             if space.ns:
                 add_trail(step)
+    if len({space.name for space in spaces.values()}) < len(spaces):
+        raise NotCarried("Two of its stateful subgraphs would share one state here.")
     return [step for space in spaces.values() for step in space.steps]
 
 
@@ -108,7 +110,7 @@ def _in_order(steps: list[Step]) -> list[tuple[int, Step, Note | None]]:
     for step in steps:
         depth = len(nodes_in(step.saved.ns))
         timed.append(((step.seed, 0, depth), step, None))
-        timed += (((after, 1, -depth), step, note) for after, note in notes_on(step))
+        timed += (((n.after, 1 + n.late, -depth), step, n.note) for n in notes_on(step))
     timed.sort(key=lambda entry: entry[0])
     entries, position = [], 0
     for (time, _, _), step, note in timed:

@@ -1,0 +1,126 @@
+"""A thread that LangGraph left halfway has the same history here, and ends the same way."""
+
+import sqlite3
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+from stepgraph.checkpoint.location import open_saver
+from stepgraph.compat.importing import Outcome, import_database
+from tests.compat.importing.programs import PROGRAMS
+from tests.compat.importing.support import Engine, history_of, langgraph_saver, on, plain, seen_in
+
+THREAD = on("thread")
+
+
+class Side:
+    """One engine's run of a program."""
+
+    def __init__(self, package, name, saver=None):
+        self.engine = Engine(package)
+        self.program = PROGRAMS[name](self.engine)
+        graph = self.program.graph
+        self.graph = graph.compile() if hasattr(graph, "compile") else graph
+        self.graph.checkpointer = saver
+
+    def make(self, calls, **options):
+        self.engine.done.clear()
+        invoke = partial(self.graph.invoke, **options)
+        results = [c(self.graph, THREAD) if callable(c) else invoke(c, THREAD) for c in calls]
+        return plain(results, with_ids=False), sorted(map(str, self.engine.done))
+
+
+def check(name, source, target, *, meanwhile=None, with_graph=False, **options):
+    with langgraph_saver(source) as saver:
+        theirs, ours = Side("langgraph", name, saver), Side("stepgraph", name)
+        theirs.make(theirs.program.before, **options)
+        copy = meanwhile(source) if meanwhile else source
+        graphs = [ours.graph] if ours.program.needs_graph or with_graph else []
+        report = import_database(copy, target, graphs=graphs)
+        assert report.threads.not_carried == {}
+        assert report.threads.outcomes == {Outcome.COPIED: 1}
+        assert not report.remarks
+        with open_saver(target, create=False) as ours.graph.checkpointer:
+            if "error_handler" not in name:  # whose question LangGraph's snapshots leave out
+                assert history_of(ours.graph, THREAD) == history_of(theirs.graph, THREAD)
+                head = seen_in(theirs.graph.get_state(THREAD))
+                assert seen_in(ours.graph.get_state(THREAD)) == head
+            assert ours.make(ours.program.after) == theirs.make(theirs.program.after)
+            final = [
+                plain(side.graph.get_state(THREAD).values, with_ids=False)
+                for side in (ours, theirs)
+            ]
+            assert final[0] == final[1]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_within_one_database(name, location):
+    check(name, location, location)
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "forks"])
+def test_stored_only_at_exit(name, tmp_path):
+    check(name, str(tmp_path / "old.db"), tmp_path / "new.db", durability="exit")
+
+
+def without_task_paths(source):
+    with closing(sqlite3.connect(source)) as conn, closing(sqlite3.connect(source + "2")) as copy:
+        conn.backup(copy)
+        copy.execute("ALTER TABLE writes DROP COLUMN task_path")
+    return source + "2"
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name != "question_in_a_nested_task"])
+def test_stored_by_a_saver_that_kept_no_task_paths(name, tmp_path):
+    source, target = str(tmp_path / "old.db"), tmp_path / "new.db"
+    first_turn_of_an_entrypoint = name in ("question_in_a_task", "subgraph_in_a_task")
+    check(
+        name, source, target, meanwhile=without_task_paths, with_graph=first_turn_of_an_entrypoint
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("delta_key", "Key 'log' is a DeltaChannel"),
+        ("command_with_an_update", "Command(update=...)"),
+        ("question_in_a_task", "@entrypoint"),
+    ],
+)
+def test_what_needs_the_graph_is_refused_without_it(name, reason, tmp_path):
+    source, target = str(tmp_path / "old.db"), tmp_path / "new.db"
+    with langgraph_saver(source) as saver:
+        theirs = Side("langgraph", name, saver)
+        theirs.make(theirs.program.before)
+    report = import_database(without_task_paths(source), target)
+    assert reason in report.threads.not_carried["thread"]
+    assert "--graph" in report.threads.not_carried["thread"]
+    with open_saver(target) as saver:
+        assert saver.head("thread") == 0
+
+
+def test_a_question_is_not_given_to_a_task_that_may_not_have_asked_it(tmp_path):
+    source, name = str(tmp_path / "old.db"), "question_in_a_nested_task"
+    with langgraph_saver(source) as saver:
+        Side("langgraph", name, saver).make([0])
+    graphs = [Side("stepgraph", name).graph]
+    report = import_database(without_task_paths(source), tmp_path / "new.db", graphs=graphs)
+    assert "which asked" in report.threads.not_carried["thread"]
+
+
+@pytest.mark.parametrize(
+    "name", ["one_question", "finished_siblings", "subgraph", "nested_subgraphs"]
+)
+def test_an_old_checkpoint_id_and_question_id_take_another_answer(name, tmp_path):
+    source = str(tmp_path / "app.db")
+    with langgraph_saver(source) as saver:
+        theirs, ours = Side("langgraph", name, saver), Side("stepgraph", name)
+        theirs.make(theirs.program.before[:1])
+        paused = theirs.graph.get_state(THREAD)
+        wanted = theirs.make([theirs.engine.Command(resume="original")])
+    import_database(source, source)
+    with open_saver(source) as ours.graph.checkpointer:
+        answer = ours.engine.Command(resume={paused.interrupts[0].id: "other"})
+        found = ours.make([lambda graph, _: graph.invoke(answer, paused.config)])
+    assert repr(found) == repr(wanted).replace("original", "other")
