@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import threading
+import time
 from typing import Annotated, NotRequired
 
 import pytest
@@ -12,7 +14,7 @@ from stepgraph.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimit
 from stepgraph.agents.middleware.types import PrivateStateAttr
 from stepgraph.checks import check
 from stepgraph.graph import MessagesState
-from stepgraph.prebuilt import ToolRuntime
+from stepgraph.prebuilt import ToolNode, ToolRuntime
 from tests.support.agents import THREAD, Scripted, call, calling, on_both_drivers, said
 
 HI = {"messages": ["hi"]}
@@ -148,9 +150,49 @@ def test_a_missing_provider_is_named(monkeypatch):
 def test_it_needs_neither_langchain_nor_langgraph():
     code = """
 import sys
+import threading
+import time
 sys.modules["langchain"] = sys.modules["langgraph"] = None
 from stepgraph.agents import create_agent
 create_agent("nonsense")
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert 'Write "provider:name"' in done.stderr
+
+
+@on_both_drivers
+@pytest.mark.parametrize("as_one_task", [False, True])
+def test_a_sync_tool_is_not_repeated_because_its_sibling_failed(run, as_one_task):
+    paying, failed, payments = threading.Event(), threading.Event(), []
+
+    def pay() -> str:
+        """Pay."""
+        paying.set()
+        failed.wait(30)
+        time.sleep(0.05)  # for the failure to be noticed
+        payments.append(1)
+        return "paid"
+
+    def flaky() -> str:
+        """Fail once."""
+        if failed.is_set():
+            return "fine"
+        paying.wait(30)
+        failed.set()
+        raise OSError("down")
+
+    asked, saver = calling(call("pay"), call("flaky")), InMemorySaver()
+    graph, input = create_agent(Scripted(asked, ""), [pay, flaky], checkpointer=saver), HI
+    if as_one_task:
+        builder = StateGraph(MessagesState).add_node(ToolNode([pay, flaky]))
+        graph, input = builder.add_edge(START, "tools").compile(saver), {"messages": [asked]}
+    with pytest.raises(OSError, match="down"):
+        run(graph, input, THREAD)
+    assert said(run(graph, None, THREAD)) == ["paid", "fine"]
+    assert payments == [1]
+
+
+def test_its_schemas_hold_only_public_keys():
+    agent = create_agent(Scripted(), middleware=[ModelCallLimitMiddleware(run_limit=1)])
+    assert list(agent.get_input_jsonschema()["properties"]) == ["messages"]
+    assert list(agent.get_output_jsonschema()["properties"]) == ["messages", "structured_response"]

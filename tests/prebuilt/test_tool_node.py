@@ -273,3 +273,21 @@ def test_output_deltas_reach_the_tools_stream():
 def test_tools_condition():
     assert tools_condition(asking(call("double"))) == "tools"
     assert tools_condition([calling()]) == "__end__"
+
+
+def test_a_subclass_with_its_own_invoke_is_obeyed_in_a_graph():
+    class Noting(ToolNode):
+        def invoke(self, input, config=None):
+            return {**super().invoke(input, config), "role": "noted"}
+
+    assert graph_of(Noting([double])).invoke(asking(call("double", number=1)))["role"] == "noted"
+
+
+def test_a_runtime_shows_neither_state_nor_context():
+    def look(runtime: ToolRuntime) -> str:
+        """Look."""
+        assert runtime.config["metadata"]["lc_tool_call_id"] == runtime.tool_call_id
+        return repr(runtime)
+
+    result = graph_of(ToolNode([look])).invoke(asking(call("look"), role="hush"), context="hush")
+    assert "hush" not in said(result)[0]

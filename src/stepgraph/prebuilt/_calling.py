@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, Future
 from inspect import isawaitable, iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
+from stepgraph._current import CURRENT_TASK
 from stepgraph.engine.action import Action
 from stepgraph.engine.driver import THREADS, Abandoned, Driver, Work, asyncio_driver, complete
 from stepgraph.engine.instant import is_instant
@@ -23,6 +24,19 @@ async def invoke(driver: Driver, runnable: Any, input: Any, config: Any) -> Any:
     if driver.is_async:
         return await runnable.ainvoke(input, config)
     return runnable.invoke(input, config)
+
+
+async def on_thread(driver: Driver, call: Callable[..., Any], *args: Any) -> Any:
+    """Run sync work as a sync node is run: if a sibling fails, it still finishes and is saved."""
+    task = CURRENT_TASK.get()
+    if task:
+        task.took_thread = task.owner.took_thread = True
+    try:
+        return await driver.blocking(call, *args)
+    except asyncio.CancelledError:
+        if task:
+            task.abandon()  # its thread goes on, but its subgraphs can stop
+        raise
 
 
 async def call_action(action: Action, task: Task, input: Any) -> Any:

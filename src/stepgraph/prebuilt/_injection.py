@@ -30,7 +30,7 @@ StateT = TypeVar("StateT", default=dict[str, Any])
 _NOT_DUMPED = core_schema.plain_serializer_function_ser_schema(lambda _: None)
 
 
-@dataclass
+@dataclass(repr=False)
 class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
     """What a tool is given when it has a parameter of this type. The model never sees it."""
 
@@ -47,6 +47,10 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
     def emit_output_delta(self, delta: Any) -> None:
         """Send part of this call's output to the `tools` stream, if anyone is listening."""
         emit_output_delta(delta)
+
+    def __repr__(self) -> str:
+        # A validation error quotes a tool's arguments, and then goes to logs and traces.
+        return f"ToolRuntime(tool_call_id={self.tool_call_id!r}, ...)"
 
     def __class_getitem__(cls, arguments: Any) -> type:
         # The arguments are for type checkers. Given an alias, Pydantic ignores the next method.

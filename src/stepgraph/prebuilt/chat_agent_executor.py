@@ -248,6 +248,8 @@ class _AfterModel(NativeNode):
     async def run_as_node(self, task: Task, state: Any) -> Any:
         messages = value_in(state, "messages")
         asked, answers = last_turn(messages)
+        if self.again != self.done:  # a hook may have put its answers anywhere
+            answers = [message for message in messages if message.type == "tool"]
         if asked and (calls := unanswered(asked, answers)):
             return "tools" if self.as_one_task and not answers else dispatch(calls)
         return self.again if answers and answers[-1] is messages[-1] else self.done

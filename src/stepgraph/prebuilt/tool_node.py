@@ -8,7 +8,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
@@ -24,7 +24,7 @@ from stepgraph.engine.action import NativeNode
 from stepgraph.engine.calls import run_branches
 from stepgraph.engine.crew import Crew, Job
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete, within
-from stepgraph.prebuilt._calling import Hook, invoke
+from stepgraph.prebuilt._calling import Hook, invoke, on_thread
 from stepgraph.prebuilt._injection import (
     InjectedState,
     InjectedStore,
@@ -171,6 +171,9 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         return await self._invoke(asyncio_driver(), input, config)
 
     async def run_as_node(self, task: Task, input: Any) -> Any:
+        cls = type(self)
+        if cls.invoke is not ToolNode.invoke or cls.ainvoke is not ToolNode.ainvoke:
+            return await invoke(task.driver, self, input, task.config)  # a subclass's own
         return await self._run(task, _Batch(*self._read(input, task), task.driver, None))
 
     async def _invoke(self, driver: Driver, input: Any, config: RunnableConfig | None) -> Any:
@@ -219,7 +222,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             if not self._errors.catches(error):
                 raise
             return error_message(call, self._errors.describe(error))
-        if result is None:
+        if result is None and task:  # or the reducer would fail, far from the cause
             raise TypeError(
                 f"wrap_tool_call returned None for tool '{call['name']}'. Return what "
                 "handler(request) gives, a ToolMessage or a Command."
@@ -234,8 +237,9 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         else:
             runtime = config[CONF].get(_GIVEN_RUNTIME) or (task.runtime if task else Runtime())
             config = {**config, CONF: {**config[CONF], **({configs.TASK: task} if task else {})}}
+        config = {**config, "metadata": {**config["metadata"], "lc_tool_call_id": call["id"]}}
         if self.tags:
-            config = {**config, "tags": [*config.get("tags", ()), *self.tags]}
+            config["tags"] = [*config["tags"], *self.tags]
         return tool_runtime(runtime, batch.state, config, call, list(self._tools.values()))
 
     async def _execute(
@@ -265,9 +269,8 @@ async def _call_tool(
 ) -> Any:
     tool, given = injections.tool, {**call, "args": args, "type": "tool_call"}
     try:
-        if type(tool) in (StructuredTool, Tool) and not cast("Tool", tool).coroutine:
-            # `ainvoke` would queue it for the loop's few threads.
-            return await driver.blocking(tool.invoke, given, config)
+        if driver.is_async and _is_sync(tool):  # `ainvoke` would queue for the loop's few threads
+            return await on_thread(driver, tool.invoke, given, config)
         return await invoke(driver, tool, given, config)
     except ValidationError as error:
         if is_control_flow(error):
@@ -277,6 +280,13 @@ async def _call_tool(
             if fault["input"] == args:
                 fault["input"] = injections.visible(args)
         raise ToolInvocationError(call["name"], error, injections.visible(args), faults) from error
+
+
+def _is_sync(tool: BaseTool) -> bool:
+    cls = type(tool)
+    if cls in (StructuredTool, Tool):
+        return not vars(tool)["coroutine"]
+    return cls._arun is BaseTool._arun and cls.ainvoke is BaseTool.ainvoke
 
 
 class _Call(Job):
