@@ -12,6 +12,7 @@ from stepgraph.constants import CONF, START
 from stepgraph.engine import configs, hooks, opening, questions
 from stepgraph.engine.events import Events
 from stepgraph.engine.machine import Run
+from stepgraph.engine.relayed import note_output
 from stepgraph.engine.slots import Slots
 from stepgraph.engine.streams import Printer
 from stepgraph.errors import GraphBubbleUp, StorageError
@@ -142,14 +143,20 @@ def execute(run: Run, input: Any) -> Work[None]:
 
 
 async def _on_behalf_of(lender: Task, run: Run, work: Work[None]) -> None:
-    lent = lender.run.slots and lender.run.slots.give_up(lender)
+    slots = run.slots if run.slots is lender.run.slots else None
+    if slots:
+        slots.lend(lender)
     lender.running += (run,)
     try:
         await work
     finally:
-        lender.running = tuple(filter(run.__ne__, lender.running)) if lender.running[1:] else ()
-        if lent and run.slots and not lender.abandoned:
-            await run.slots.take(lender)
+        lender.running = _without(run, lender.running) if lender.running[1:] else ()
+        if slots:
+            await slots.reclaim(lender, run.driver)
+
+
+def _without(run: Run, runs: Sequence[Run]) -> tuple[Run, ...]:
+    return tuple(other for other in runs if other is not run)
 
 
 async def _execute(run: Run, input: Any) -> None:
@@ -204,7 +211,7 @@ async def _close(run: Run, journal: Journal, error: BaseException | None) -> Non
                 if session.must_flush():
                     await journal.flush(run.driver)
             elif session.saver.blocks:
-                await run.driver.blocking(session.close)
+                await run.driver.uncancelled(session.close)
             else:
                 session.close()
 
@@ -223,3 +230,5 @@ def _conclude(run: Run) -> None:
     keys = run.output_keys or output.keys
     shown = own if run.output_keys is None else project(values, keys)
     run.output = shown if isinstance(keys, str) else shown or None
+    if run.lender and not run.trail:
+        note_output(run.lender, run.plan, run.output)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from stepgraph import rules
 from stepgraph.channels.base import MISSING
 from stepgraph.constants import START
+from stepgraph.engine import relayed
 from stepgraph.engine.routes import go_to
 from stepgraph.engine.state import same
 from stepgraph.errors import InvalidUpdateError, ParentCommand
@@ -37,7 +38,7 @@ def read_result(task: Task, result: Any) -> None:
     elif isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result):
         upward = [r for r in result if isinstance(r, Command) and r.graph == Command.PARENT]
         if upward:
-            raise ParentCommand(*map(_for_parent, upward))
+            raise ParentCommand(*(_for_parent(task, command) for command in upward))
         for item in result:
             _read_one_of_many(task, item)
     elif result is not None:
@@ -58,7 +59,7 @@ def _read_command(task: Task, command: Command[Any]) -> None:
             raise InvalidUpdateError(
                 f"Node '{task.node.name}' returned a Command whose graph is not Command.PARENT."
             )
-        raise ParentCommand(_for_parent(command))
+        raise ParentCommand(_for_parent(task, command))
     if (
         type(update := command.update) is dict
         and update is not task.input
@@ -71,8 +72,8 @@ def _read_command(task: Task, command: Command[Any]) -> None:
         go_to(task, command.goto)
 
 
-def _for_parent(command: Command[Any]) -> Command[Any]:
-    return Command(update=command.update, goto=command.goto)
+def _for_parent(task: Task, command: Command[Any]) -> Command[Any]:
+    return Command(update=relayed.for_parent(task, command.update), goto=command.goto)
 
 
 def _read_update(task: Task, result: Any) -> None:
@@ -131,14 +132,14 @@ def write_all(task: Task, update: Mapping[str, Any]) -> None:
         if name in fitting and type(value) in fitting[name]:
             sets[name] = value
         else:
-            _write(task, name, value)
+            _write(task, name, value, update)
 
 
-def _write(task: Task, name: str, value: Any) -> None:
+def _write(task: Task, name: str, value: Any, update: Mapping[str, Any]) -> None:
     state = task.run.state
     key = state.keys.get(name)
     if key is None:
-        if "unknown-key" in state.checks:
+        if "unknown-key" in state.checks and not relayed.is_relayed(task, update, name):
             raise rules.unknown_key(task.node.name, name, state.readable)
     elif key.plain:
         _set(task, key, value)

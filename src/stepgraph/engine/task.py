@@ -53,6 +53,8 @@ class Task(Writes, Job):
     """Whether its outcome came from a cache or a journal."""
     last_progress = 0.0
     refreshes = False
+    took_thread = False
+    """Whether its native node has begun sync work, which cannot be stopped."""
     callbacks: Any = None
     """Set by a tracer, for what the node runs."""
 
@@ -73,6 +75,8 @@ class Task(Writes, Job):
     """Set on a call that LangGraph may have begun."""
     children = 0
     """How many graphs it has called."""
+    outputs: dict[int, dict[str, Any]] | None = None
+    """What they last gave it, by graph."""
     running: tuple[Run, ...] = ()
     """Those that have not yet ended."""
     reaches_out: bool
@@ -125,7 +129,7 @@ class Task(Writes, Job):
         except Exception as error:
             self.fail(error)
         except BaseException as error:
-            self.escape(error)
+            await self.escape(error)
         if self.reaches_out:
             await questions.conclude(self)
 
@@ -159,12 +163,12 @@ class Task(Writes, Job):
         keys, values = self.run.state.keys, self.run.values
         return next((n for n in names if type(n) is str and n in keys and n not in values), None)
 
-    def escape(self, error: BaseException) -> None:
+    async def escape(self, error: BaseException) -> None:
         """Let a cancellation pass, taking down what the task started."""
         if failure := self.driver.as_failure(error, self.node.name):
             return self.fail(failure)
         if self.calls:
-            self.calls.cancel()
+            await self.calls.abandon(error)
         raise error
 
     def abandon(self) -> None:
@@ -263,7 +267,7 @@ class Task(Writes, Job):
 
     @property
     def blocks(self) -> bool:
-        return bool(self.node.action.blocks)
+        return self.took_thread or bool(self.node.action.blocks)
 
     @property
     def driver(self) -> Driver:

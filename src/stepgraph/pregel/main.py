@@ -18,6 +18,8 @@ from stepgraph.typing import ContextT, InputT, OutputT, StateT
 if TYPE_CHECKING:
     from stepgraph.engine.plan import Plan
     from stepgraph.engine.spec import GraphSpec, NodeSpec
+    from stepgraph.schema.keys import Key
+    from stepgraph.schema.views import Keys
 
 
 class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnable):  # type: ignore[misc]
@@ -69,6 +71,21 @@ class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnab
     @property
     def context_schema(self) -> Any:
         return self.builder.context_schema
+
+    @property
+    def channels(self) -> dict[str, Key]:
+        """Every key of the state, by name."""
+        return self.plan.state.keys
+
+    @property
+    def output_channels(self) -> Keys:
+        """The keys that a call returns."""
+        return self.plan.output.keys
+
+    @property
+    def stream_channels(self) -> Keys:
+        """The keys that the graph's owner sees."""
+        return self.plan.state.shown
 
     def get_subgraphs(
         self, *, namespace: str | None = None, recurse: bool = False
