@@ -93,7 +93,7 @@ def main():
     args = parser.parse_args()
     try:
         agent = build(args.model, InMemorySaver())
-    except (ImportError, ValueError) as error:
+    except Exception as error:  # such as a missing package or API key
         sys.exit(str(error))
     with closing(Database()) as db:
         if args.customer not in db.customers():

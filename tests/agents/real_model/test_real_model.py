@@ -104,3 +104,17 @@ class Choice(BaseModel):
 def test_structured_output_by_the_provider(model):
     agent = create_agent(model, response_format=ProviderStrategy(Choice))
     assert isinstance(agent.invoke({"messages": ["Lamp or desk?"]})["structured_response"], Choice)
+
+
+def test_a_providers_format_may_go_with_tools(model):
+    sent = []
+
+    @wrap_model_call
+    def without_calling_one(request, handler):
+        sent.extend(request.tools)
+        return handler(request.override(tool_choice="none"))
+
+    format, middleware = ProviderStrategy(Choice), [without_calling_one]
+    agent = create_agent(model, [get_stock], response_format=format, middleware=middleware)
+    assert isinstance(agent.invoke({"messages": ["Lamp or desk?"]})["structured_response"], Choice)
+    assert sent == [get_stock]
