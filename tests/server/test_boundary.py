@@ -86,9 +86,9 @@ def test_tokens_come_only_from_the_nodes_that_the_config_names(client):
 
 
 def test_an_output_with_messages_streams_all_but_private_ones(client):
-    parts = client.runs.stream(
-        None, "front", input={"messages": "hi"}, stream_mode="messages-tuple"
-    )
+    options = {"stream_mode": MODES, "metadata": {"ls_model_type": "chat"}}
+    parts = list(client.runs.stream(None, "front", input={"messages": "hi"}, **options))
+    assert not [part for part in parts if HIDDEN in str(part)]
     said = [part.data[0]["content"] for part in parts if part.event == "messages"]
     assert said == ["one moment", "hello", " ", "there"]
 
@@ -153,6 +153,7 @@ def test_a_search_cannot_test_a_guess_at_a_private_key(client, paused):
     guess = {"secret_notes": f"{HIDDEN} state {HIDDEN} context"}
     assert client.threads.search(ids=[paused], values=guess) == []
     assert len(client.threads.search(ids=[paused], values={"question": "why"})) == 1
+    assert refusal(client.threads.get_history, paused, metadata={"account": HIDDEN})[0] == 422
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ from stepgraph.runtime import RunControl
 from stepgraph.server import wire
 from stepgraph.server.auth import User, restored
 from stepgraph.server.boundary.streams import without_interrupts
+from stepgraph.server.boundary.voices import MODEL_LABELS
 from stepgraph.server.config import Limits
 from stepgraph.server.context import ContextFunction
 from stepgraph.server.events import Audience, Events
@@ -104,7 +105,10 @@ class Attempt:
         try:
             with metrics.running.track_inprogress():
                 ending, failure = await self._ending()
-                finished = await self._record(ending)
+                error = wire.encode(failure) if failure else None
+                result = ending.result if failure else self._output()
+                last_words = self._executor.events.closing(run, error, result)
+                finished = await self._record(ending._replace(together=last_words))
         except GraphDrained:
             return None
         except FencedOut:
@@ -113,11 +117,10 @@ class Attempt:
             if current is None or current.finished:
                 await self._executor.events.close(run, None)
             return None
-        result = ending.result if failure else self._output()
         if finished.run.cancel == "rollback":
             result = ROLLED_BACK
-        if failure:
-            await self._tell_all("error", wire.encode(failure))
+        if error:
+            await self._tell_all("error", error)
         await self._executor.events.close(run, result)
         metrics.runs.labels(run.graph_id, finished.run.status).inc()
         metrics.run_seconds.labels(run.graph_id).observe(time.monotonic() - began)
@@ -244,7 +247,8 @@ class Attempt:
             configurable["langgraph_auth_user"] = user
             configurable["langgraph_auth_user_id"] = user.identity
             configurable["langgraph_auth_permissions"] = user.permissions
-        metadata = {**run.metadata, **ids, "thread_id": run.thread_id}
+        metadata = {name: v for name, v in run.metadata.items() if name not in MODEL_LABELS}
+        metadata |= {**ids, "thread_id": run.thread_id}
         return {**run.spec.config, "configurable": configurable, "metadata": metadata}
 
     def _input(self, served: Served) -> Any:

@@ -164,7 +164,19 @@ def approve(state: Inner):
 drafting = chain(StateGraph(Inner), draft, approve)
 
 
+@task(name="speak")
+def rehearse():
+    """It has the name of a node that is heard, and returns a key that is read."""
+    return {"answer": say(f"{HIDDEN} rehearsal").content}
+
+
+@task
+def announce():
+    return say("public words").content
+
+
 def think(state: Desk, runtime):
+    rehearse().result()
     scratch = [AIMessage(f"{HIDDEN} returned"), say(f"{HIDDEN} tokens")]
     return {"secret_notes": f"{HIDDEN} state {runtime.context.key}", "scratch": scratch}
 
@@ -181,7 +193,7 @@ def speak(state: Desk):
     if state["question"] == "fail":
         raise ValueError(f"{HIDDEN} exception")
     year = state["when"].year if "when" in state else "now"
-    return {"answer": f"{say('public words').content} {year}"}
+    return {"answer": f"{announce().result()} {year}"}
 
 
 desk = (
@@ -191,6 +203,7 @@ desk = (
     .add_edge(START, "think")
     .add_conditional_edges("think", lambda _: [Send("side", {"answer": HIDDEN})], ["side"])
     .compile()
+    .with_config(metadata={"account": HIDDEN}, configurable={"key": HIDDEN})
 )
 
 
@@ -198,13 +211,19 @@ class Backroom(MessagesState):
     scratch: Annotated[list, add_messages]
 
 
+@task
+def ponder():
+    return {"messages": [f"{HIDDEN} result"]}
+
+
 def mutter(state: Backroom):
-    return {"scratch": [AIMessage(f"{HIDDEN} returned")], "messages": [AIMessage("one moment")]}
+    ponder().result()
+    quiet = GenericFakeChatModel(messages=iter([HIDDEN]), tags=["nostream"])
+    scratch = [AIMessage(f"{HIDDEN} returned"), *quiet.stream("")]
+    return {"scratch": scratch, "messages": [AIMessage("one moment")]}
 
 
-front = chain(
-    StateGraph(Backroom, input_schema=MessagesState, output_schema=MessagesState), mutter, reply
-)
+front = chain(StateGraph(MessagesState), mutter, reply)  # closed by the key that `mutter` adds
 
 
 @tool

@@ -73,8 +73,8 @@ async def search_history(call: Call, body: bodies.History) -> Any:
         before = {"configurable": {"thread_id": thread.thread_id, "checkpoint_id": before_id}}
     elif at:
         await call.service.state(served, thread.thread_id, at)
-    if at.get("checkpoint_ns") and body.metadata and view.labels(body.metadata) != body.metadata:
-        raise invalid("metadata", "names a key of a subgraph's that cannot be read")
+    if view.metadata(body.metadata) != body.metadata:
+        raise invalid("metadata", "names a key that cannot be read")
     config = {"configurable": {"thread_id": thread.thread_id, **at}}
     states = call.service.reader(served).aget_state_history(
         config, filter=body.metadata, before=before, limit=body.limit
@@ -96,6 +96,14 @@ async def apply_edits(call: Call, thread: Thread, steps: list[list[bodies.Edit]]
     if at and (await service.state(served, thread.thread_id, at)).created_at is None:
         raise not_found("Checkpoint")
     updates = [[_update(gate, edit) for edit in edits] for edits in steps]
+    return await store_updates(call, thread, served, updates, at)
+
+
+async def store_updates(
+    call: Call, thread: Thread, served: Served, updates: list[list[StateUpdate]], at: Json
+) -> Any:
+    """The updates have passed the caller's gate."""
+    service = call.service
     guard = partial(_bind, thread_id=thread.thread_id, graph_id=served.name)
     graph = served.on(service.records.saver(guard, served.serde))
     config = {

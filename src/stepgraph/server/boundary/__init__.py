@@ -10,6 +10,7 @@ from typing import Any
 
 from stepgraph.server.boundary.reading import View
 from stepgraph.server.boundary.streams import StreamFilter
+from stepgraph.server.boundary.voices import Voices
 from stepgraph.server.boundary.writing import Gate, holds_messages
 
 
@@ -20,10 +21,11 @@ class Boundary:
         plan = graph.plan
         self.view = View(graph, operator=operator)
         self.gate = Gate(graph, operator=operator)
-        self._nodes = None if operator or stream_nodes is None else frozenset(stream_nodes)
+        heard = None if operator else stream_nodes
         output = (plan.state.keys[name] for name in plan.output.names)
-        if self._nodes is None and self.view.closed and not any(map(holds_messages, output)):
-            self._nodes = frozenset()
+        if heard is None and self.view.closed and not any(map(holds_messages, output)):
+            heard = ()
+        self._voices = Voices(graph, heard)
 
     def stream(self, modes: Collection[str], *, subgraphs: bool) -> StreamFilter:
-        return StreamFilter(self.view, self._nodes, modes, subgraphs=subgraphs)
+        return StreamFilter(self.view, self._voices, modes, subgraphs=subgraphs)

@@ -25,8 +25,13 @@ _LABELS = frozenset({
 class View:
     """The readable keys of one graph, and the shapes in which the SDK expects them."""
 
-    def __init__(self, graph: Graph | None, *, operator: bool, outer: View | None = None) -> None:
-        """`graph` is None for one that a node makes, of which nothing is known beforehand."""
+    def __init__(
+        self, graph: Graph | None, *, operator: bool, outer: View | None = None, node: str = ""
+    ) -> None:
+        """`graph` is None for one that a node makes, of which nothing is known beforehand.
+
+        A subgraph has the view of the graph around it as `outer`, and runs in that one's `node`.
+        """
         self.operator = operator
         self._graph = graph
         self._plan = plan = graph.plan if graph else None
@@ -36,12 +41,13 @@ class View:
         """The readable keys, or None if all are."""
         if outer and outer.keys is not None:
             # A subgraph's key is readable only if it flows into a readable key of its parent.
-            nodes = outer._plan.nodes.values() if outer._plan else ()
-            is_node = any(node.action.target is graph for node in nodes)
+            is_node = plan and outer._plan and outer._plan.nodes[node].action.target is graph
             self.keys = outer.keys.intersection(plan.output.names if plan and is_node else ())
         elif plan and not operator:
             self.keys = _public_keys(plan)
         self.closed = self.keys is not None
+        own = (graph.config or {}).get("metadata", {}) if graph and not operator else ()
+        self._own_metadata = frozenset(own) - _LABELS
 
     def inside(self, namespace: Iterable[str]) -> View:
         view = self
@@ -52,7 +58,8 @@ class View:
             node = part.partition(":")[0]
             name = node if node in known else None
             if name not in view._inner:
-                view._inner[name] = View(known.get(node), operator=self.operator, outer=view)
+                inner = View(known.get(node), operator=self.operator, outer=view, node=node)
+                view._inner[name] = inner
             view = view._inner[name]
         return view
 
@@ -73,7 +80,7 @@ class View:
 
     def updates(self, updates: Mapping[str, Any]) -> Json:
         return {
-            node: self.interrupts(update) if node == "__interrupt__" else self._update(update)
+            node: self.interrupts(update) if node == "__interrupt__" else self._by(node, update)
             for node, update in updates.items()
             if node != "__metadata__" or not self.closed
         }
@@ -86,6 +93,14 @@ class View:
     def labels(self, metadata: Mapping[str, Any] | None) -> Json:
         """A model call's or a task's metadata, into which callers and configs copy freely."""
         return {k: v for k, v in (metadata or {}).items() if self.operator or k in _LABELS}
+
+    def metadata(self, metadata: Mapping[str, Any] | None) -> Json | None:
+        """A checkpoint's. The outer graph's holds the run's, which its client wrote."""
+        if metadata is None:
+            return None
+        if self._nested:
+            return self.labels(metadata)
+        return {name: value for name, value in metadata.items() if name not in self._own_metadata}
 
     def error(self, error: object) -> str | None:
         if error is None:
@@ -101,7 +116,7 @@ class View:
             "values": self.values(snapshot.values),
             "next": snapshot.next,
             "tasks": [self._task(task) for task in snapshot.tasks],
-            "metadata": self._metadata(snapshot.metadata),
+            "metadata": self.metadata(snapshot.metadata),
             "created_at": snapshot.created_at,
             "checkpoint": here,
             "parent_checkpoint": parent,
@@ -130,7 +145,7 @@ class View:
             "parent_config": _config(checkpoint["parent_config"]),
             "checkpoint": address(checkpoint["config"]),
             "parent_checkpoint": address(checkpoint["parent_config"]),
-            "metadata": self._metadata(checkpoint["metadata"]),
+            "metadata": self.metadata(checkpoint["metadata"]),
             "values": self.values(checkpoint["values"]),
             "next": checkpoint["next"],
             "tasks": [self.task_event(task) for task in checkpoint["tasks"]],
@@ -176,17 +191,17 @@ class View:
     def _is_one_public_value(self) -> bool:
         return bool(self.keys and self._plan and self._plan.state.wrap)
 
+    def _by(self, name: str, update: Any) -> Any:
+        """What a `@task` returns is no write to the state, whatever its keys are called."""
+        node = name.removeprefix("__error_handler__")
+        is_task = self._plan and not self._plan.state.wrap and node not in self._plan.nodes
+        return None if self.closed and is_task else self._update(update)
+
     def _update(self, update: Any) -> Any:
         if self.closed and isinstance(update, list) and not self._is_one_public_value():
             return [self.values(each) for each in update]
         shown = self.values(update)
         return None if self.closed and shown == {} and update else shown
-
-    def _metadata(self, metadata: Mapping[str, Any] | None) -> Json | None:
-        if metadata is None:
-            return None
-        # The outermost graph's is the run's own, which its client wrote. A node writes the rest.
-        return self.labels(metadata) if self._nested else dict(metadata)
 
     def _task(self, task: PregelTask) -> Json:
         inner = task.state

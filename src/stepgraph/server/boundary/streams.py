@@ -7,8 +7,10 @@ from typing import Any
 
 from msgspec import Raw
 
+from stepgraph.constants import TAG_NOSTREAM
 from stepgraph.server import wire
 from stepgraph.server.boundary.reading import View
+from stepgraph.server.boundary.voices import Voices, is_from_model
 from stepgraph.types import Command
 
 Shown = Iterator[tuple[str, Any]]
@@ -35,11 +37,10 @@ class StreamFilter:
     """Serves one attempt of one run."""
 
     def __init__(
-        self, view: View, nodes: frozenset[str] | None, modes: Collection[str], *, subgraphs: bool
+        self, view: View, voices: Voices, modes: Collection[str], *, subgraphs: bool
     ) -> None:
-        """`nodes` are those whose models may be heard. None is all."""
         self._view = view
-        self._nodes = nodes
+        self._voices = voices
         self._modes = modes
         self._subgraphs = subgraphs
         self.engine_modes = {ENGINE_MODES[mode] for mode in modes}
@@ -93,21 +94,13 @@ class StreamFilter:
                 return self._event(data)
         return data  # "custom", which a node writes for the client and no one else
 
-    def _may_hear(self, namespace: tuple[str, ...], metadata: Mapping[str, Any]) -> bool:
-        if self._nodes is None:
-            return True
-        path = (*namespace, *metadata.get("langgraph_checkpoint_ns", "").split("|"))
-        names = {metadata.get("langgraph_node"), *(part.partition(":")[0] for part in path)}
-        return not self._nodes.isdisjoint(names)
-
     def _message(
         self, view: View, namespace: tuple[str, ...], message: Any, metadata: Any
     ) -> Shown:
-        heard = self._may_hear(namespace, metadata)
-        from_model = _is_chunk(message) or "ls_model_type" in metadata
-        if heard and (from_model or not view.closed):
+        from_model = is_from_model(metadata)
+        if (from_model or not view.closed) and self._voices.include(metadata):
             yield from self._message_events(namespace, message, metadata)
-        elif not _is_chunk(message):
+        elif not (from_model and _is_chunk(message)):
             # A node returned it, and only its update will tell whether under a public key.
             self._withheld[message.id or id(message)] = namespace, message, metadata
 
@@ -156,7 +149,8 @@ class StreamFilter:
                 call_id = getattr(data.get("output"), "tool_call_id", None)
                 readable = ("output",) if self._may_see_call(self._view, call_id) else ()
             elif kind.startswith(("on_chat_model", "on_llm")):
-                readable = ("chunk", "output") if self._may_hear((), metadata) else ()
+                heard = TAG_NOSTREAM not in event["tags"] and self._voices.include(metadata)
+                readable = ("chunk", "output") if heard else ()
             elif not self._view.closed and event["name"] == metadata.get("langgraph_node"):
                 nested = "|" in metadata.get("langgraph_checkpoint_ns", "")
                 readable = () if nested else ("input", "chunk", "output")
