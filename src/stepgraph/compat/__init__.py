@@ -6,6 +6,7 @@ import sys
 
 from stepgraph import rules
 from stepgraph.compat.alias import FINDER, Alias
+from stepgraph.compat.children import call_in_children
 
 __all__ = ["install"]
 
@@ -26,3 +27,4 @@ def install(allow: rules.Allow = ()) -> None:
     rules.waive_everywhere(allow)
     if FINDER not in sys.meta_path:
         sys.meta_path.insert(0, FINDER)
+        call_in_children(install)

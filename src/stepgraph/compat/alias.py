@@ -31,7 +31,7 @@ class Alias(ModuleType):
         if name in added:
             return resolve_name(added[name])
         if name == "__all__":
-            return getattr(self.__home__, name, [n for n in dir(self) if not n.startswith("_")])
+            return getattr(self.__home__, name, [n for n in dir(self.__home__) if n[0] != "_"])
         if name.startswith("__") or not hasattr(self.__home__, name):
             raise AttributeError(explain(f"{self.__name__}.{name}", dir(self)))
         found = getattr(self.__home__, name)

@@ -26,7 +26,9 @@ from stepgraph.types import Command, GraphOutput, Interrupt, StateSnapshot
 try:
     import langgraph_sdk
 except ImportError as error:
-    raise ImportError("RemoteGraph needs langgraph-sdk. Install it: pip install langgraph-sdk") from error
+    raise ImportError(
+        "RemoteGraph needs langgraph-sdk. Install it: pip install langgraph-sdk"
+    ) from error
 
 if TYPE_CHECKING:
     from stepgraph.drawing.graph import Graph
@@ -81,7 +83,9 @@ class RemoteGraph(LateRunnable):
     def with_config(self, config: Config = None, **values: Any) -> Self:
         return self.copy({"config": configs.merge(self.config, config, values)})
 
-    def invoke(self, input: Any, config: Config = None, *, version: str = "v1", **options: Any) -> Any:
+    def invoke(
+        self, input: Any, config: Config = None, *, version: str = "v1", **options: Any
+    ) -> Any:
         reader = _Reader("values", False, "v2")
         for _ in self._read(reader, input, config, options):
             pass
@@ -95,13 +99,13 @@ class RemoteGraph(LateRunnable):
             pass
         return reader.result(version)
 
-    def stream(
+    def stream(  # type: ignore[override]
         self, input: Any, config: Config = None, *, stream_mode: Any = None,
         subgraphs: bool = False, version: str = "v1", **options: Any,
     ) -> Iterator[Any]:  # fmt: skip
         return self._read(_Reader(stream_mode, subgraphs, version), input, config, options)
 
-    def astream(
+    def astream(  # type: ignore[override]
         self, input: Any, config: Config = None, *, stream_mode: Any = None,
         subgraphs: bool = False, version: str = "v1", **options: Any,
     ) -> AsyncIterator[Any]:  # fmt: skip
@@ -169,7 +173,9 @@ class RemoteGraph(LateRunnable):
             "stream_subgraphs": reader.listener.subgraphs,
             "if_not_exists": "create",
         }
-        return client.runs.stream(thread_id and str(thread_id), self.assistant_id, **request | options)
+        return client.runs.stream(
+            thread_id and str(thread_id), self.assistant_id, **request | options
+        )
 
     async def _open_questions(self, client: Any, thread_id: str) -> tuple[Interrupt, ...]:
         try:
@@ -178,7 +184,9 @@ class RemoteGraph(LateRunnable):
             return ()
 
     async def _state(self, client: Any, config: Config, options: Any) -> StateSnapshot:
-        return wire.snapshot_of(await _reply(client.threads.get_state(**self._at(config), **options)))
+        return wire.snapshot_of(
+            await _reply(client.threads.get_state(**self._at(config), **options))
+        )
 
     async def _history(
         self, client: Any, config: Config, *, filter: Any = None, before: Config = None,
@@ -220,7 +228,9 @@ class _Reader:
     """Gives a server's events the shapes that a local stream has."""
 
     def __init__(self, modes: Any, subgraphs: bool, version: str) -> None:
-        self.listener = Listener(modes or "updates", subgraphs=subgraphs, version=version, eager=False)
+        self.listener = Listener(
+            modes or "updates", subgraphs=subgraphs, version=version, eager=False
+        )
         asked = {"updates", *self.listener.modes}  # questions arrive among the updates
         self.wanted = sorted("messages-tuple" if mode == "messages" else mode for mode in asked)
         self.task = CURRENT_TASK.get()

@@ -26,12 +26,17 @@ ADDITIONS: dict[str, dict[str, str]] = {
         **_from("channels.base", "MISSING"),
         **_own("placeholders", "DeprecatedKwargs"),
     },
+    "langgraph.checkpoint.serde.base": {
+        "SerializerProtocol": "stepgraph.checkpoint.serde.base:Serializer"
+    },
     "langgraph.constants": _from("types", "Interrupt", "Send"),
     "langgraph.graph.message": _own("messages", "_messages_delta_reducer"),
     "langgraph.prebuilt": _own("placeholders", "ToolCallTransformer"),
     "langgraph.prebuilt.chat_agent_executor": {
         "_should_bind_tools": "stepgraph.prebuilt._models:needs_tools_bound"
     },
+    "langgraph.runtime": {"BaseUser": "langgraph_sdk.auth.types:BaseUser"},
+    "langgraph.store.base": {"Embeddings": "langchain_core.embeddings:Embeddings"},
     "langgraph.stream": _own("placeholders", "StreamTransformer"),
     "langgraph.stream.run_stream": _own(
         "placeholders", "AsyncSubgraphRunStream", "SubgraphRunStream"

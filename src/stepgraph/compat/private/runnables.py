@@ -22,7 +22,7 @@ RunnableLike: TypeAlias = Runnable[Any, Any] | Callable[..., Any]
 
 
 class RunnableCallable(NativeNode, Runnable[Any, Any]):
-    """Runs `afunc` under asyncio if there is one, and otherwise `func`. It has no span of its own."""
+    """Runs `afunc` under asyncio if there is one, or else `func`. It has no span of its own."""
 
     def __init__(
         self,
