@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "stepgraph.cli.run",
     "serve": "stepgraph.cli.serve",
     "threads": "stepgraph.cli.threads",
+    "worker": "stepgraph.cli.worker",
 }
 
 

@@ -1,13 +1,18 @@
 """`stepgraph serve`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from stepgraph.cli._common import fail
 
 DEFAULT_CONFIG = Path("langgraph.json")
+
+TemporalNamespace = Annotated[
+    str | None, typer.Option(metavar="NAME", help="By default, TEMPORAL_NAMESPACE or `default`.")
+]
 
 
 def command(
@@ -28,16 +33,37 @@ def command(
             help="A SQLite file or a Postgres URL. By default, .stepgraph/server.db.",
         ),
     ] = None,
+    temporal: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            envvar="STEPGRAPH_TEMPORAL",
+            help="Leave runs to `stepgraph worker` processes, through this Temporal.",
+        ),
+    ] = None,
+    temporal_namespace: TemporalNamespace = None,
     reload: Annotated[bool, typer.Option("--reload", help="Restart when a file changes.")] = False,
 ) -> None:
     """Serve graphs over HTTP, to the langgraph-sdk clients."""
     if target and config:
         fail("Give a graph or --config, not both. A config lists its own graphs.")
+    if temporal_namespace and not temporal:
+        fail("--temporal-namespace needs --temporal.")
+    if temporal and not db:
+        fail("--temporal needs the Postgres database that the workers share: --db postgresql://...")
+    options: dict[str, Any] = {}
     try:
         import stepgraph.server  # noqa: F401
+
+        if temporal:
+            from stepgraph.server.cluster.server import cluster_service
+            from stepgraph.server.cluster.temporal import Address
+
+            address = Address(temporal, temporal_namespace)
+            options["open_service"] = partial(cluster_service, address=address)
     except ImportError as error:
         fail(str(error))
-    arguments = (target, config or DEFAULT_CONFIG, host, port, db)
+    arguments = (target, config or DEFAULT_CONFIG, host, port, db, options)
     if not reload:
         _serve(*arguments)
         return
@@ -51,7 +77,9 @@ def command(
     )
 
 
-def _serve(target: str | None, config: Path, host: str, port: int, db: str | None) -> None:
+def _serve(
+    target: str | None, config: Path, host: str, port: int, db: str | None, options: dict[str, Any]
+) -> None:
     from stepgraph.errors import StorageError
     from stepgraph.loading import LoadError
     from stepgraph.server.config import Project
@@ -61,15 +89,13 @@ def _serve(target: str | None, config: Path, host: str, port: int, db: str | Non
     configure_logging()
     try:
         project = Project.of_target(target) if target else Project.read(config)
-        serve(Program(project), db or project.default_database(), host, port)
+        serve(Program(project), db or project.default_database(), host, port, **options)
     except (LoadError, StorageError, ImportError) as error:
         fail(str(error))
 
 
-def _serve_until_changed(
-    target: str | None, config: Path, host: str, port: int, db: str | None
-) -> None:
+def _serve_until_changed(*arguments: Any) -> None:
     try:
-        _serve(target, config, host, port, db)
+        _serve(*arguments)
     except typer.Exit:
         typer.echo("Waiting for a change.", err=True)

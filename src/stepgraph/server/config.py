@@ -38,6 +38,8 @@ class Limits(Struct):
     slow_reader_seconds: Seconds = 15
     drain_seconds: Seconds = 20
     stateless_result_seconds: Count = 600
+    takeover_seconds: Count = 3
+    """How long a worker may be silent before its runs go to another."""
 
 
 class GraphEntry(Struct):
@@ -45,6 +47,8 @@ class GraphEntry(Struct):
     description: str | None = None
     stream_nodes: list[str] | None = None
     """The nodes whose models' tokens clients may see."""
+    examples: list[dict[str, Any]] = field(default_factory=list)
+    """Inputs that the inspector offers."""
 
 
 class AuthEntry(Struct):
@@ -97,16 +101,23 @@ class Http(Struct):
     allowed_hosts: list[str] = field(default_factory=list)
 
 
+class InspectorEntry(Struct):
+    users: list[str] = field(default_factory=list)
+    """Identities that it offers to run as."""
+
+
 class Config(Struct):
     graphs: Annotated[dict[str, str | GraphEntry], Meta(min_length=1)]
     dependencies: list[str] = field(default_factory=list)
     env: str | dict[str, str] | None = None
     auth: AuthEntry | None = None
     context: str | None = None
+    store_assistant_context: bool = False
     store: StoreEntry = field(default_factory=StoreEntry)
     checkpointer: CheckpointerEntry = field(default_factory=CheckpointerEntry)
     http: Http = field(default_factory=Http)
     limits: Limits = field(default_factory=Limits)
+    inspector: InspectorEntry = field(default_factory=InspectorEntry)
 
 
 class Project:
@@ -157,11 +168,15 @@ class Project:
         if isinstance(env, str):
             if not (file := self.folder / env).is_file():
                 logger.warning("The env file %s does not exist.", file)
-            values = dotenv_values(file, encoding="utf-8-sig")
+            try:
+                values = dotenv_values(file, encoding="utf-8-sig")
+            except (OSError, UnicodeError) as error:
+                raise LoadError(f"Cannot read {file} as UTF-8 text: {error}.") from None
             env = {name: value for name, value in values.items() if value is not None}
         for name, value in (env or {}).items():
             os.environ.setdefault(name, value)
-        for dependency in self.config.dependencies:
+        sys.path.append(str(self.folder))
+        for dependency in reversed(self.config.dependencies):
             root = (self.folder / dependency).resolve()
             sys.path[:0] = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
 

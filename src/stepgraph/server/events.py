@@ -9,11 +9,12 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import OrderedDict, deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from typing import Literal, NamedTuple, Protocol
 
+from stepgraph._db import Transaction
 from stepgraph.server.config import Limits
 from stepgraph.server.records import Run
 
@@ -36,6 +37,11 @@ class Events(Protocol):
         """Expect events. Called before anyone can know of the run, and again on recovery."""
 
     async def publish(self, run: Run, audience: Audience, name: str, data: bytes) -> None: ...
+
+    def closing(
+        self, run: Run, error: bytes | None, result: bytes | None
+    ) -> Callable[[Transaction], None] | None:
+        """What to store in the transaction that ends the run, for listeners in other processes."""
 
     async def close(self, run: Run, result: bytes | None) -> None:
         """The run has ended, and its record says so."""
@@ -141,6 +147,9 @@ class LocalEvents:
             channel.size += len(data) + _EVENT_OVERHEAD
             channel.grown.wake()
             await channel.trim(self._limits)
+
+    def closing(self, run: Run, error: bytes | None, result: bytes | None) -> None:
+        """Listeners here are told once the end is recorded."""
 
     async def close(self, run: Run, result: bytes | None) -> None:
         if (feed := self._live.pop(run.run_id, None)) is None:

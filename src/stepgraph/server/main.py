@@ -7,7 +7,7 @@ import logging
 import signal
 import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, suppress
 
@@ -40,13 +40,10 @@ def serve(
             f"Serving on {host} lets other machines in, and no auth is configured. Add "
             '"auth": {"path": "./auth.py:auth"} to the config, or serve on 127.0.0.1.'
         )
-    _allow_many_connections()
     with _listen(host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
         async def run() -> None:
-            # The default of a few threads would let slow auth or context functions hold up storage.
-            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(128))
             async with open_service(program, location) as service:
                 extra = [route for extend in extensions for route in extend(service, url)]
                 app = build_app(service, loopback=is_loopback(host), extra=extra)
@@ -57,10 +54,16 @@ def serve(
                 await server.serve([listener])
                 clock.cancel()
 
-        with asyncio.Runner(
-            loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()
-        ) as runner:
-            runner.run(run())
+        run_loop(run())
+
+
+def run_loop(main: Coroutine[None, None, None]) -> None:
+    _allow_many_connections()
+    loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
+    with asyncio.Runner(loop_factory=loop_factory) as runner:
+        # The default of a few threads would let slow auth or context functions hold up storage.
+        runner.get_loop().set_default_executor(ThreadPoolExecutor(128))
+        runner.run(main)
 
 
 def configure_logging() -> None:

@@ -22,7 +22,7 @@ from stepgraph.server.records.writer import Writer
 
 T = TypeVar("T")
 
-_SERVER_LOCK = int.from_bytes(b"stepserv")
+SERVER_LOCK = int.from_bytes(b"stepserv")
 
 
 class Records:
@@ -95,7 +95,7 @@ def _lock(db: Database, held: ExitStack) -> None:
     tx = held.enter_context(db.transaction())
     if db.dialect == "postgres":
         tx.query("SET LOCAL lock_timeout = 2000")
-        tx.query(f"SELECT pg_advisory_xact_lock({_SERVER_LOCK})")
+        tx.query(f"SELECT pg_advisory_xact_lock({SERVER_LOCK})")
         tx.query("SET LOCAL idle_in_transaction_session_timeout = 0")
 
 

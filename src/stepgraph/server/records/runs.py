@@ -54,6 +54,8 @@ class Ending(NamedTuple):
     thread_status: str | None
     """None leaves the thread's as it was."""
     result: bytes | None = None
+    together: Callable[[Transaction], None] | None = None
+    """A change that must happen if and only if this attempt ends the run."""
 
 
 class Finished(NamedTuple):
@@ -105,7 +107,9 @@ def claim(tx: Transaction, thread_id: str) -> Run | None:
     """
     threads.lock(tx, thread_id)
     waiting, now = unfinished(tx, thread_id), wire.now()
-    due = [run for run in waiting if run.attempt] or [r for r in waiting if r.due_at <= now]
+    # A run with no delay is due even if the clock that dated it is ahead of this one.
+    ready = [run for run in waiting if run.due_at <= max(now, run.created_at)]
+    due = [run for run in waiting if run.attempt] or ready
     if not due:
         return min(waiting, key=lambda run: run.due_at, default=None)
     run = due[0]
@@ -133,6 +137,8 @@ def finish(tx: Transaction, run: Run, ending: Ending) -> Finished:
     thread = threads.lock(tx, run.thread_id)
     cancel = fence(tx, run)
     assert thread
+    if ending.together:
+        ending.together(tx)
     if cancel == "rollback":
         log_in(tx).rollback(run.thread_id, run.base_head)
         ending = Ending("interrupted", None)

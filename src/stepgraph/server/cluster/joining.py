@@ -1,0 +1,92 @@
+"""What a server and a worker both open, and the chores that each takes a share of."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from psycopg.conninfo import conninfo_to_dict
+
+from stepgraph._db import connect
+from stepgraph.errors import StorageError
+from stepgraph.loading import LoadError
+from stepgraph.server.cluster import handovers, temporal
+from stepgraph.server.cluster.bus import Bus
+from stepgraph.server.cluster.events import ClusterEvents
+from stepgraph.server.cluster.handovers import Handovers
+from stepgraph.server.cluster.tables import SCHEMA
+from stepgraph.server.cluster.temporal import Address, Temporal
+from stepgraph.server.records import Records
+from stepgraph.server.refusals import logged, logger
+from stepgraph.server.service import Program
+
+# Named after the database, so that deployments in one namespace never take each other's turns.
+_TASK_QUEUE = (
+    "SELECT 'stepgraph-' || left(md5(id || current_database()), 12) FROM stepgraph_cluster"
+)
+
+
+@dataclass
+class Member:
+    """One process's connections to the rest of its cluster."""
+
+    records: Records
+    bus: Bus
+    temporal: Temporal
+    events: ClusterEvents
+    handovers: Handovers
+
+
+@asynccontextmanager
+async def join(
+    program: Program, location: str, address: Address, hears: Collection[str], stall_seconds: int
+) -> AsyncIterator[Member]:
+    """If this process stalls in a transaction for `stall_seconds`, Postgres frees its locks."""
+    if not location.startswith(("postgres://", "postgresql://")):
+        raise LoadError("Servers and workers share a Postgres database: --db postgresql://...")
+    limits = program.config.limits
+    client = await temporal.connect(address)
+    async with AsyncExitStack() as stack:
+        records = stack.enter_context(closing(Records(_limited(location, stall_seconds))))
+        bus = Bus(records, hears)
+        stack.push_async_callback(bus.close)
+        await bus.open()
+        records.db.ensure(SCHEMA)
+        handovers.adopt(records.db)
+        [(task_queue,)] = records.db.query(_TASK_QUEUE)
+        queue = Temporal(client, task_queue, limits.takeover_seconds)
+        events = ClusterEvents(records, bus, program.graphs, limits)
+        member = Member(records, bus, queue, events, Handovers(records, queue))
+        await stack.enter_async_context(every_second(member.handovers.sweep))
+        await stack.enter_async_context(every_second(events.expire))
+        yield member
+
+
+@asynccontextmanager
+async def every_second(chore: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    async def repeat() -> None:
+        while True:
+            try:
+                await chore()
+            except StorageError as error:
+                logger.warning("%s", error)
+            except Exception as error:
+                logged(chore.__qualname__, error)
+            await asyncio.sleep(1)
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()
+
+
+def _limited(url: str, stall_seconds: int) -> str:
+    connect(url).close()  # says what is wrong with a URL, without quoting it
+    options = conninfo_to_dict(url).get("options") or os.environ.get("PGOPTIONS", "")
+    options = f"{options} -c idle_in_transaction_session_timeout={stall_seconds}s"
+    return f"{url.rstrip('?&')}{'&' if '?' in url.rstrip('?') else '?'}options={quote(options)}"
