@@ -1,6 +1,6 @@
 """Programs that stop halfway, written once for both engines.
 
-Each builds its graph, and gives it with the calls to make before the import and those to make after.
+Each gives its graph, the calls to make before the import, and those to make after.
 """
 
 import enum
@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from importlib import import_module
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -17,7 +18,9 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from langchain_core.documents import Document
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, RemoveMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from pydantic import BaseModel
 from typing_extensions import TypedDict
@@ -160,6 +163,57 @@ def finished_siblings(e):
     for name in ("after_a", "far", "sent"):
         graph.add_node(name, writes(e, name))
     return Program(graph.add_edge("a", "after_a"), [{}], answers(e, "yes"))
+
+
+@program
+def finished_siblings_with_messages(e):
+    graph = e.StateGraph(chat_state(e)).add_node("a", says(e, "a"))
+    graph.add_node("ask", asks_in_chat(e, "q")).add_edge(e.START, "a").add_edge(e.START, "ask")
+    return Program(graph, [{"messages": "hi"}], answers(e, "yes"))
+
+
+class Scripted(BaseChatModel):
+    """Calls two tools, and then says what they returned."""
+
+    _llm_type = "scripted"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _generate(self, messages, *args, **options):
+        calls = [
+            {"name": "refund", "args": {"cents": n}, "id": f"{len(messages)}-{n}"} for n in (5, 900)
+        ]
+        asked = messages[-1].type == "human"
+        reply = AIMessage("", tool_calls=calls) if asked else AIMessage(messages[-1].content)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+@program
+def react_agent(e):
+    @tool
+    def refund(cents: int):
+        """Large refunds need approval."""
+        return e.interrupt(cents) if cents > 100 else e.done.append(cents)
+
+    graph = e.create_react_agent(Scripted(), [refund])
+    turn = {"messages": [("user", "refund me")]}
+    return Program(graph, [turn, *answers(e, "ok"), turn], answers(e, "no"))
+
+
+@program
+def agent_awaiting_approval(e):
+    @tool
+    def refund(cents: int):
+        """Pay back."""
+        e.done.append(cents)
+        return "paid"
+
+    package = "langchain.agents" if e.package == "langgraph" else "stepgraph.agents"
+    approval = import_module(f"{package}.middleware").HumanInTheLoopMiddleware({"refund": True})
+    graph = import_module(package).create_agent(Scripted(), [refund], middleware=[approval])
+    decisions = {"decisions": [{"type": "approve"}, {"type": "approve"}]}
+    return Program(graph, [{"messages": [("user", "refund me")]}], answers(e, decisions))
 
 
 @program
@@ -310,6 +364,30 @@ def stateful_subgraph(e):
     inner = chain(e, Counting, count=count, ask=ask).compile(checkpointer=True)
     turn = [{}, *answers(e, "a")]
     return Program(chain(e, inner=inner), [*turn, {}], [*answers(e, "b"), *turn])
+
+
+@program
+def stateful_subgraph_whose_parent_was_edited(e):
+    def edit(graph, config):
+        graph.update_state(config, {"note": "edit"}, as_node="first")
+
+    inner = chain(e, chat_state(e), one=says(e, "one"), two=says(e, "two"), end=says(e, "end"))
+    inner = inner.compile(checkpointer=True, interrupt_before=["end"])
+    return Program(chain(e, chat_state(e), first=says(e, "first"), inner=inner), [{}, edit], [None])
+
+
+@program
+def subgraph_beside_a_sibling(e):
+    class Scores(TypedDict, total=False):
+        scores: Annotated[dict, operator.or_]
+
+    def ask(state):
+        return {"scores": {"asked": e.interrupt("q")}}
+
+    inner = chain(e, Scores, one=lambda state: {"scores": {"inner": 1}}, ask=ask)
+    graph = e.StateGraph(Scores).add_node("inner", inner.compile()).add_edge(e.START, "inner")
+    graph.add_node("other", lambda state: {"scores": {"other": 2}}).add_edge(e.START, "other")
+    return Program(graph, [{"scores": {"given": 0}}], answers(e, 3))
 
 
 @program

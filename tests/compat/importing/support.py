@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 
 from stepgraph.checkpoint.log import ids
 
-_MODULES = ("graph", "types", "func", "channels", "prebuilt")
+_MODULES = ("graph", "types", "func", "channels", "channels.transcript", "prebuilt")
 
 
 class Engine:
@@ -53,12 +53,12 @@ def plain(value, *, with_ids=True):
     return value
 
 
-def seen_in(snapshot):
+def seen_in(snapshot, *, with_ids=True):
     """What a snapshot must agree on. An id agrees in the part that tells checkpoints apart."""
     configs = filter(None, (snapshot.config, snapshot.parent_config))
     return {
         "ids": [ids.position_of(config["configurable"]["checkpoint_id"]) for config in configs],
-        "values": plain(snapshot.values),
+        "values": plain(snapshot.values, with_ids=with_ids),
         "next": sorted(snapshot.next),
         "questions": sorted(plain(snapshot.interrupts), key=lambda question: question[1]),
         "step": snapshot.metadata["step"],

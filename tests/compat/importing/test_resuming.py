@@ -1,7 +1,7 @@
 """A thread that LangGraph left halfway has the same history here, and ends the same way."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 
 import pytest
@@ -30,6 +30,12 @@ class Side:
         results = [c(self.graph, THREAD) if callable(c) else invoke(c, THREAD) for c in calls]
         return plain(results, with_ids=False), sorted(map(str, self.engine.done))
 
+    def final_state(self):
+        values = plain(self.graph.get_state(THREAD).values, with_ids=False)
+        if isinstance(values, dict):  # The two agents' middleware keep different private keys.
+            return {key: value for key, value in values.items() if not key.startswith("hitl_")}
+        return values
+
 
 def check(name, source, target, *, meanwhile=None, with_graph=False, **options):
     with langgraph_saver(source) as saver:
@@ -44,14 +50,10 @@ def check(name, source, target, *, meanwhile=None, with_graph=False, **options):
         with open_saver(target, create=False) as ours.graph.checkpointer:
             if "error_handler" not in name:  # whose question LangGraph's snapshots leave out
                 assert history_of(ours.graph, THREAD) == history_of(theirs.graph, THREAD)
-                head = seen_in(theirs.graph.get_state(THREAD))
-                assert seen_in(ours.graph.get_state(THREAD)) == head
+                head = seen_in(theirs.graph.get_state(THREAD), with_ids=False)
+                assert seen_in(ours.graph.get_state(THREAD), with_ids=False) == head
             assert ours.make(ours.program.after) == theirs.make(theirs.program.after)
-            final = [
-                plain(side.graph.get_state(THREAD).values, with_ids=False)
-                for side in (ours, theirs)
-            ]
-            assert final[0] == final[1]
+            assert ours.final_state() == theirs.final_state()
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -124,3 +126,52 @@ def test_an_old_checkpoint_id_and_question_id_take_another_answer(name, tmp_path
         answer = ours.engine.Command(resume={paused.interrupts[0].id: "other"})
         found = ours.make([lambda graph, _: graph.invoke(answer, paused.config)])
     assert repr(found) == repr(wanted).replace("original", "other")
+
+
+@contextmanager
+def imported(name, tmp_path, calls=None):
+    source = str(tmp_path / "app.db")
+    with langgraph_saver(source) as saver, open_saver(source, beside_langgraph=True) as new:
+        theirs, ours = Side("langgraph", name, saver), Side("stepgraph", name, new)
+        theirs.make(calls(theirs.engine) if calls else theirs.program.before)
+        yield theirs, ours, import_database(source, source)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("name", ["nested_subgraphs", "several_tool_calls", "tasks_in_a_node"])
+async def test_a_pruned_import_resumes_on_an_event_loop(name, tmp_path):
+    with imported(name, tmp_path) as (theirs, ours, _):
+        ours.graph.checkpointer.prune(["thread"])
+        result = await ours.graph.ainvoke(*ours.program.after, THREAD)
+        assert ([plain(result, with_ids=False)], ours.engine.done) == theirs.make(
+            theirs.program.after
+        )
+
+
+def test_a_finished_subgraph_is_replayed_from_its_middle(tmp_path):
+    def calls(e):
+        return [{}, e.Command(resume="old")]
+
+    with imported("subgraph", tmp_path, calls) as (_, ours, _):
+        outer = next(s for s in ours.graph.get_state_history(THREAD) if s.next == ("inner",))
+        inner = next(
+            s for s in ours.graph.get_state_history(outer.tasks[0].state) if s.next == ("ask",)
+        )
+        assert ours.graph.invoke(None, inner.config)["__interrupt__"][0].value == "q"
+        result = ours.graph.invoke(ours.engine.Command(resume="new"), THREAD)
+    assert [message.text for message in result["messages"]] == ["first", "one", "new"]
+    assert ours.engine.done == []
+
+
+def test_an_update_that_cannot_be_shown_without_the_graph_is_remarked_on(tmp_path):
+    def calls(e):
+        return [{}, e.Command(resume="1", update={"log": ["update"]})]
+
+    with imported("earlier_command_with_an_update", tmp_path, calls) as (theirs, ours, report):
+        assert list(report.remarks.values()) == [["thread"]]
+        assert history_of(ours.graph, THREAD) != history_of(theirs.graph, THREAD)
+        place = tmp_path / "app.db"
+        assert import_database(place, place).threads.outcomes == {Outcome.UNCHANGED: 1}
+        assert not import_database(place, place, graphs=[ours.graph]).remarks
+        assert history_of(ours.graph, THREAD) == history_of(theirs.graph, THREAD)
+        assert import_database(place, place).threads.outcomes == {Outcome.UNCHANGED: 1}

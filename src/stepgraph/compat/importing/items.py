@@ -14,7 +14,7 @@ from stepgraph._db import Database, Transaction
 from stepgraph.compat.importing import ledger
 from stepgraph.compat.importing.report import NotCarried, Outcome
 from stepgraph.compat.importing.source import Source
-from stepgraph.errors import StorageError
+from stepgraph.errors import StorageError, UnstorableError
 from stepgraph.store._core import MINUTE
 from stepgraph.store._filters import as_json, searchable
 from stepgraph.store._sql import ITEMS
@@ -107,6 +107,9 @@ class ItemCopier:
             expires = item.expires and _microseconds(item.expires)
             if type(value) is not dict:
                 raise TypeError("not a dict")
+            data = pack(value)
+        except UnstorableError as error:
+            raise NotCarried(str(error)) from None
         except (ValueError, TypeError, RecursionError, struct.error) as error:
             raise NotCarried("It is damaged, or not in LangGraph's format.") from error
         at = {"ns": f".{item.prefix}.", "key": item.key}
@@ -115,7 +118,7 @@ class ItemCopier:
         if expires and expires <= time_ns() // 1000:
             return Outcome.EXPIRED
         found = tx.query(f"SELECT updated FROM stepgraph_items WHERE {_AT}", **at)
-        mark, data = found[0][0] if found else 0, pack(value)
+        mark = found[0][0] if found else 0
         new = ledger.Entry(ledger.name_of(repr((data, updated, vectors))), str(expires), updated)
         goes_on = bool(entry and updated >= entry.mark)
         outcome = ledger.decide(entry, mark, new.content, new.options, goes_on=goes_on)

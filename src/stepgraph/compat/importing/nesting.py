@@ -68,8 +68,10 @@ def _outer_step(step: Step, spaces: Mapping[str, Space]) -> Step | None:
     around = [ns for ns in parents if nodes_in(ns) == own[:-1][: len(nodes_in(ns))]]
     if not around:
         return step.parent and step.parent.outer
-    ns = max(around, key=lambda ns: len(nodes_in(ns)))
-    return spaces[ns].by_id.get(parents[ns]) if ns in spaces else None
+    id = parents[max(around, key=lambda ns: len(nodes_in(ns)))]
+    return next(
+        (spaces[ns].by_id[id] for ns in around if ns in spaces and id in spaces[ns].by_id), None
+    )
 
 
 def _carried_on(outer: Step | None, node: str) -> Step | None:

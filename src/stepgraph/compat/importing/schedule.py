@@ -24,7 +24,7 @@ def starter_of(space: Space, graphs: Graphs) -> str:
                 return name
         if START in saved.state:
             tasks = {write.task for write in saved.writes}
-            named = [name for write in saved.writes if (name := node_in(write.path))]
+            named = [node for write in saved.writes if (node := node_in(write.path))]
             for name in graphs.entrypoints():
                 if step.place().id_of(name, PULL, START) in tasks:
                     named.append(name)

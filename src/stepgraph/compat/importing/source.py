@@ -81,7 +81,7 @@ class _Sqlite(Source):
         super().__init__()
 
     def _run(self, sql: str, params: tuple[Any, ...]) -> Iterator[Any]:
-        return iter(self._conn.execute(sql, params))
+        yield from self._conn.execute(sql, params)
 
 
 class _Postgres(Source):
@@ -107,7 +107,7 @@ class _Postgres(Source):
         super().__init__()
 
     def _run(self, sql: str, params: tuple[Any, ...]) -> Iterator[Any]:
-        return iter(self._conn.execute(sql.replace("?", "%s"), params, binary=True))
+        yield from self._conn.execute(sql.replace("?", "%s"), params, binary=True)
 
 
 def open_source(location: str | os.PathLike[str]) -> Source:

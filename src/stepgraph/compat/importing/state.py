@@ -14,7 +14,7 @@ from stepgraph.compat.importing.report import NotCarried
 from stepgraph.compat.importing.saved import is_signal
 from stepgraph.compat.importing.steps import Space, Step
 from stepgraph.compat.importing.tasks import CALLER, NO_WRITES, RESUME, RETURN
-from stepgraph.compat.importing.values import Frozen, sharing, tree_of
+from stepgraph.compat.importing.values import sharing, tree_of
 from stepgraph.constants import START
 from stepgraph.engine.results import overwrite_in
 from stepgraph.errors import StorageError
@@ -78,7 +78,10 @@ class States:
         absent = [n for n in saved.versions if n not in saved.state and not is_signal(n)]
         if parent and step.follows_on:
             written = {name for task in parent.tasks.values() for name, _ in task.last.output}
-            self.deltas.update(written.intersection(absent) - {START})
+            for name in written.intersection(absent) - {START}:
+                # Older releases store the writes of an `UntrackedValue` too.
+                if not ((key := self._key(name)) and key.channel):
+                    self.deltas.add(name)
         return [name for name in absent if name in self.deltas]
 
     def _replayed(self, step: Step, name: str) -> Tree:
@@ -139,20 +142,22 @@ def add_trail(step: Step) -> None:
     parent = step.parent
     if step.source == "input" or (parent and step.follows_on and START in parent.tasks):
         return
-    before = parent.image if parent else {}
     # Under `durability="exit"`, the checkpoint that took the input is missing.
-    if not parent or parent.outer is not step.outer or START in parent.tasks:
+    if not parent or (step.source == "loop" and not parent.tasks.keys() - {START}):
         before = _input_of(step)
+    else:
+        before = parent.image
     step.image.update({name: tree for name, tree in before.items() if name.startswith(TRAIL)})
     taken = writes_of(parent) if parent and step.follows_on else None
     for name, tree in step.saved.state.items():
-        old = before.get(name, MISSING)
-        if taken is None:
-            writes = _change(old, tree)
-        else:
-            writes = _with_ids(taken.get(name, []), _tail(old, tree))
-        if writes:
-            step.image[TRAIL + name] = step.image.get(TRAIL + name, [LIST]) + writes
+        old, trail = before.get(name, MISSING), step.image.get(TRAIL + name, [LIST])
+        if taken is not None:
+            if name in taken:
+                step.image[TRAIL + name] = trail + _with_ids(taken[name], _tail(old, tree))
+        elif old is MISSING or dumps(old) != dumps(tree):
+            # The writes are lost. Failing a tail, hand over the whole value, as LangGraph does.
+            tail = _tail(old, tree)
+            step.image[TRAIL + name] = [*trail, tail] if tail else [LIST, tree]
 
 
 def _input_of(step: Step) -> Image:
@@ -171,17 +176,9 @@ def _tail(old: Tree, new: Tree) -> Tree:
     return None
 
 
-def _change(old: Tree, new: Tree) -> list[Tree]:
-    """Writes that have the effect of those that were not stored."""
-    if old is new or (old is not MISSING and dumps(old) == dumps(new)):
-        return []
-    return [new] if old is MISSING else [_tail(old, new) or tree_of(Overwrite(Frozen(new)))]
-
-
 def _with_ids(writes: list[Tree], tail: Tree) -> list[Tree]:
     """Messages are written without ids, and the parent must get those that they have here."""
     count = sum(len(w) - 1 if type(w) is list and w[0] == LIST else 1 for w in writes)
-    if writes and tail and len(tail) - 1 == count:  # noqa: SIM102
-        if all(type(item) is list and item[0] == MESSAGE for item in tail[1:]):
-            return [tail]
-    return writes
+    added = tail[1:] if tail else []
+    all_messages = all(type(item) is list and item[0] == MESSAGE for item in added)
+    return [tail] if added and all_messages and len(added) == count else writes

@@ -10,6 +10,7 @@ from stepgraph.compat.importing.report import NotCarried
 from stepgraph.compat.importing.saved import BRANCH, JOIN
 from stepgraph.compat.importing.steps import Attempt, Step
 from stepgraph.constants import INTERRUPT, START
+from stepgraph.engine.imported import Place
 
 CALLER = "00000000-0000-0000-0000-000000000000"
 """The task under which LangGraph files a `Command` that was given as the input."""

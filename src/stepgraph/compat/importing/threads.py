@@ -15,9 +15,12 @@ from stepgraph.compat.importing.graphs import Graphs
 from stepgraph.compat.importing.report import NotCarried, Outcome, Report
 from stepgraph.compat.importing.saved import SavedThread
 from stepgraph.compat.importing.source import Source
+from stepgraph.compat.importing.state import UPDATE_SHOWN_LATE
 from stepgraph.compat.importing.translating import translate
 from stepgraph.errors import StorageError
 
+_INEXACT = " without its graph"
+"""Marks a copy that is worth making again once graphs are given."""
 _DAMAGE = (DecodeError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
@@ -37,7 +40,7 @@ class ThreadCopier:
         self.labels = labels
         self.key = key
         self.report = report
-        self.options = ledger.name_of(*sorted({*labels}), f"{bool(key)} {bool(graphs.plans)}")
+        self.options = ledger.name_of(*sorted({*labels}), f"encrypted: {bool(key)}")
         self.serde: Any = None
         if key:
             from stepgraph.checkpoint.serde.encrypted import EncryptedSerializer
@@ -47,11 +50,14 @@ class ThreadCopier:
     def copy(self, thread_id: str) -> Outcome:
         name = ledger.name_of("thread", thread_id)
         entry, head = ledger.look_up(self.target, name), self._head(thread_id)
+        options = self.options
+        if entry and entry.options == options + _INEXACT and not self.graphs.plans:
+            options = entry.options
         try:
             with self.source.snapshot():
                 thread = SavedThread(self.source, thread_id, self.key)
                 goes_on = bool(entry and entry.newest in thread.ids)
-                outcome = ledger.decide(entry, head, thread.digest, self.options, goes_on=goes_on)
+                outcome = ledger.decide(entry, head, thread.digest, options, goes_on=goes_on)
                 if outcome is not Outcome.COPIED:
                     return outcome
                 checkpoints = thread.read()
@@ -62,7 +68,8 @@ class ThreadCopier:
             raise NotCarried(
                 f"It is damaged, or not in LangGraph's format ({type(error).__name__})."
             ) from error
-        entry = ledger.Entry(thread.digest, self.options, made.rows[-1].position, thread.ids[-1])
+        options = self.options + (_INEXACT if UPDATE_SHOWN_LATE in made.remarks else "")
+        entry = ledger.Entry(thread.digest, options, made.rows[-1].position, thread.ids[-1])
         self._write(thread_id, head, made.rows, name, entry)
         report = self.report
         report.checkpoints += len(checkpoints)
