@@ -1,12 +1,14 @@
 # Needs only Python 3.11 or later. Each target creates .venv if it is missing.
 #
 #   make demo [Q="a question"]   run Larkspur, the example support desk
+#   make serve                   open Larkspur in the inspector
 #   make test                    run the tests
 #   make lint                    check style, types and layers
 #   make format                  fix what ruff can
 #   make bench                   race LangGraph
 #
-# ARGS="..." is passed on by demo, test and bench. PYTHON=... chooses the interpreter for .venv.
+# ARGS="..." is passed on by demo, serve, test and bench.
+# PYTHON=... chooses the interpreter for .venv.
 
 BIN := .venv/bin
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
@@ -18,10 +20,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export QUESTION := $(value Q)
 unexport Q
 
-.PHONY: demo test lint format bench install
+.PHONY: demo serve test lint format bench install
 
 demo: .venv/installed-core
 	@$(BIN)/python -m examples.larkspur $(ARGS) $${QUESTION:+-- "$$QUESTION"}
+
+serve: .venv/installed-server
+	@$(BIN)/stepgraph serve --config examples/larkspur/langgraph.json \
+		--db .larkspur/served/threads.db --open $(ARGS)
 
 test: install
 	$(BIN)/python -m pytest $(ARGS)
@@ -45,9 +51,13 @@ install: .venv/installed-dev
 	$(INSTALL) --editable .
 	@touch $@
 
+.venv/installed-server: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable '.[server]'
+	@touch $@ .venv/installed-core
+
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
-	@touch $@ .venv/installed-core
+	@touch $@ .venv/installed-core .venv/installed-server
 
 $(BIN)/pip:
 	$(or $(PYTHON),$(error Install Python 3.11 or later, or name it with PYTHON=...)) -m venv .venv

@@ -43,6 +43,8 @@ def command(
     ] = None,
     temporal_namespace: TemporalNamespace = None,
     reload: Annotated[bool, typer.Option("--reload", help="Restart when a file changes.")] = False,
+    inspector: Annotated[bool, typer.Option(help="Serve the inspector.")] = True,
+    browser: Annotated[bool, typer.Option("--open", help="Open the inspector.")] = False,
 ) -> None:
     """Serve graphs over HTTP, to the langgraph-sdk clients."""
     if target and config:
@@ -53,8 +55,10 @@ def command(
         fail("--temporal needs the Postgres database that the workers share: --db postgresql://...")
     options: dict[str, Any] = {}
     try:
-        import stepgraph.server  # noqa: F401
+        from stepgraph.server.inspector import Inspector
 
+        if inspector:  # made here, so that its token outlasts a reload
+            options["extensions"] = [Inspector(open_browser=browser)]
         if temporal:
             from stepgraph.server.cluster.server import cluster_service
             from stepgraph.server.cluster.temporal import Address

@@ -31,5 +31,7 @@ def not_found(kind: str) -> Refusal:
 def logged(what: str, error: BaseException) -> str:
     """Put an error in the log, and return the id by which to find it there."""
     error_id = secrets.token_hex(6)
-    logger.error("%s failed. Error id %s.", what, error_id, exc_info=error)
+    logger.error(
+        "%s failed. Error id %s.", what, error_id, exc_info=error, extra={"error_id": error_id}
+    )
     return error_id

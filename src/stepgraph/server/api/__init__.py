@@ -19,10 +19,12 @@ OPERATIONS: list[Operation] = [
 ]
 
 
-def routes(service: Service, identify: Identify | None = None) -> list[Route]:
+def routes(
+    service: Service, identify: Identify | None = None, operations: list[Operation] = OPERATIONS
+) -> list[Route]:
     by_path: dict[str, dict[str, Operation]] = {}
     # A fixed path such as /threads/search must come before one with an id in its place.
-    for operation in sorted(OPERATIONS, key=lambda each: each.path.count("{")):
+    for operation in sorted(operations, key=lambda each: each.path.count("{")):
         by_path.setdefault(operation.path, {})[operation.method] = operation
     identify = identify or service.access.identify
     return [Route(path, Endpoint(service, identify, methods)) for path, methods in by_path.items()]
