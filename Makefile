@@ -6,8 +6,10 @@
 #   make lint                    check style, types and layers
 #   make format                  fix what ruff can
 #   make bench                   race LangGraph
+#   make cluster-check           run servers and workers, and break them under load
 #
-# ARGS="..." is passed on by demo, serve, test and bench.
+# ARGS="..." is passed on by demo, serve, test, bench and cluster-check.
+#
 # PYTHON=... chooses the interpreter for .venv.
 
 BIN := .venv/bin
@@ -20,7 +22,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export QUESTION := $(value Q)
 unexport Q
 
-.PHONY: demo serve test lint format bench install
+.PHONY: cluster-check demo serve test lint format bench install
 
 demo: .venv/installed-core
 	@$(BIN)/python -m examples.larkspur $(ARGS) $${QUESTION:+-- "$$QUESTION"}
@@ -44,6 +46,9 @@ format: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+cluster-check: install
+	@$(BIN)/python -m benchmarks.cluster $(ARGS)
 
 install: .venv/installed-dev
 

@@ -1,0 +1,1 @@
+"""A real cluster on loopback, under load: broken on purpose, scaled, and costed."""
