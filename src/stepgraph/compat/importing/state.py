@@ -61,6 +61,8 @@ class States:
         self.remarks = remarks
         self.deltas = {name for step in space.steps for name in step.saved.deltas}
         self._keys: dict[str, Key | None] = {}
+        self._latest: dict[str, tuple[Tree, Any]] = {}
+        """The last result of each reducer, which the next step need not thaw."""
 
     def fill(self, step: Step, *, keep_input: bool) -> None:
         saved = step.saved
@@ -94,13 +96,13 @@ class States:
         if not (parent := step.parent):
             raise NotCarried(f"Key '{name}' needs writes from checkpoints that were deleted.")
         writes = writes_in((w.channel, w.value) for w in parent.saved.writes if w.channel == name)
-        return _reduced(key, parent.saved.state.get(name, MISSING), writes.get(name, []))
+        return self._reduced(key, parent.saved.state.get(name, MISSING), writes.get(name, []))
 
     def _obey(self, step: Step, name: str, writes: list[Tree]) -> None:
         """Apply the update of a `Command` that was given as the input, as `get_state` would."""
         key, later = self._key(name), step.following
         if key and key.reducer:
-            step.image[name] = _reduced(key, step.image.get(name, MISSING), writes)
+            step.image[name] = self._reduced(key, step.image.get(name, MISSING), writes)
         elif key and key.plain:
             step.image[name] = writes[-1]
         elif step.is_live:
@@ -113,6 +115,26 @@ class States:
         else:
             self.remarks.add(UPDATE_SHOWN_LATE)
 
+    def _reduced(self, key: Key, held: Tree, writes: list[Tree]) -> Tree:
+        if held is not MISSING and not writes:
+            return held
+        tree, value = self._latest.pop(key.name, (MISSING, key.empty()))
+        try:
+            if held is not tree:
+                value = key.empty() if held is MISSING else thaw(held)
+            for write in map(thaw, writes):
+                is_whole = type(write) is Overwrite
+                value = write.value if is_whole else key.reduce(value, [write], protect=False)
+            tree = sharing(None if held is MISSING else held, freeze(value))
+        except StorageError as error:
+            raise NotCarried(f"At key '{key.name}': {error}") from None
+        except Exception as error:
+            raise NotCarried(
+                f"The reducer of '{key.name}' raised {type(error).__name__}."
+            ) from None
+        self._latest[key.name] = tree, value
+        return tree
+
     def _key(self, name: str) -> Key | None:
         if name not in self._keys:
             self._keys[name] = self.graphs.key(self.space, name)
@@ -121,20 +143,6 @@ class States:
 
 def _commanded(step: Step) -> Writes:
     return writes_in((w.channel, w.value) for w in step.saved.writes if w.task == CALLER)
-
-
-def _reduced(key: Key, held: Tree, writes: list[Tree]) -> Tree:
-    if held is not MISSING and not writes:
-        return held
-    try:
-        value = key.empty() if held is MISSING else thaw(held)
-        for write in map(thaw, writes):
-            value = write.value if type(write) is Overwrite else key.reduce(value, [write], False)
-        return sharing(None if held is MISSING else held, freeze(value))
-    except StorageError as error:
-        raise NotCarried(f"At key '{key.name}': {error}") from None
-    except Exception as error:
-        raise NotCarried(f"The reducer of '{key.name}' raised {type(error).__name__}.") from None
 
 
 def add_trail(step: Step) -> None:
