@@ -12,9 +12,11 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, CallbackManager
 
+from stepgraph._current import CURRENT_TASK
 from stepgraph.bridge.tools import ToolCall
 from stepgraph.bridge.watching import Watchers
 from stepgraph.constants import TAG_NOSTREAM
+from stepgraph.engine.driver import Abandoned
 
 if TYPE_CHECKING:
     from stepgraph.bridge.messages import MessageStream
@@ -54,6 +56,8 @@ class Tokens(Tap):
                 metadata["tags"] = tags
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
+        if (task := CURRENT_TASK.get()) and task.abandoned and not task.driver.is_async:
+            raise Abandoned  # nobody is reading, and a thread can be stopped in no other way
         metadata = self.models.get(run_id)
         if metadata is not None and (message := getattr(chunk, "message", None)) is not None:
             if message.id is None:  # the id that langchain-core gives the whole message
