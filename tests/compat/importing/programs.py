@@ -593,6 +593,19 @@ def delta_key(e):
     )
 
 
+@program
+def delta_key_in_a_subgraph(e):
+    class Delta(TypedDict, total=False):
+        own: Annotated[list, e.DeltaChannel(extend)]
+        note: str
+
+    def ask(state):
+        return {"note": f"{state['own']} {e.interrupt('q')}"}
+
+    inner = chain(e, Delta, a=lambda s: {"own": ["a"]}, b=lambda s: {"own": ["b"]}, ask=ask)
+    return Program(chain(e, inner=inner.compile()), [{}], answers(e, "x"), needs_graph=True)
+
+
 class Colour(enum.Enum):
     RED = "r"
     PAIR = (1, 2)
