@@ -51,6 +51,8 @@ class Place(Struct):
 class OutlineQuery(Place):
     start: bodies.Name | None = None
     """The last step that the page has. It is sent again, since notes may have been added to it."""
+    runs: Annotated[int, Meta(ge=1)] = 200
+    """How many of the latest to list."""
 
 
 class ValueQuery(Place, kw_only=True):
@@ -130,7 +132,7 @@ async def outline_thread(call: Call, query: OutlineQuery) -> Any:
             "questions": outline.questions_of(head) if head else [],
         }
 
-    shown = [{"id": run[0], "status": run[2]} for run in runs]
+    shown = [{"id": run[0], "status": run[2]} for run in runs[-query.runs :]]
     return await asyncio.to_thread(read) | {"thread": _thread(thread), "runs": shown}
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
+from stepgraph.checkpoint.codec import loads
 from stepgraph.checkpoint.log import ids
 from stepgraph.checkpoint.log.reading import Reader
 from stepgraph.checkpoint.log.records import (
@@ -14,7 +16,9 @@ from stepgraph.checkpoint.log.records import (
     ASKED,
     DONE,
     FAILED,
+    SNAPSHOT,
     SOURCES,
+    STEP,
     Checkpoint,
     Due,
     Note,
@@ -36,7 +40,7 @@ def bare_steps(reader: Reader, ns: str, start: int = 0) -> Iterator[Checkpoint]:
                 yield step
             _, parent, number, source, _, by, due = parts[:7]
             if parent is None:
-                parent = step.position if step else 0
+                parent = step.position if step else _step_before(reader, ns, record.position)
             place = ns, record.position, parent, number
             step = Checkpoint(*place, SOURCES[source], record.seed, by, Due(*due), {})
         elif step and kind != AMEND:
@@ -47,23 +51,31 @@ def bare_steps(reader: Reader, ns: str, start: int = 0) -> Iterator[Checkpoint]:
         yield step
 
 
+def _step_before(reader: Reader, ns: str, position: int) -> int:
+    while rows := reader.saver.read_back(reader.thread_id, ns, position - 1, 8):
+        for row in rows:
+            if loads(reader.unseal(row))[0] in (STEP, SNAPSHOT):
+                return row.position
+        position = rows[-1].position
+    return 0
+
+
 class Stopwatch:
     """A step lasts from its parent or from its run's start, so that a pause is not counted."""
 
     def __init__(self, runs: Sequence[tuple[int, str]]) -> None:
         """Each run is the log's head when it began, and the time at which it was due."""
-        runs = sorted(runs)
-        self._heads = [head for head, _ in runs]
-        self._starts = [position_at(due_at) for _, due_at in runs]
+        self._runs = sorted(runs)
 
     def seconds(self, step: Checkpoint) -> float | None:
-        run = bisect_left(self._heads, step.position) - 1
+        run = bisect_left(self._runs, (step.position,)) - 1
         if step.source != "loop" or not step.parent or run < 0:
             return None
-        ticks = step.position - max(step.parent, self._starts[run])
+        ticks = step.position - max(step.parent, position_at(self._runs[run][1]))
         return round(max(ticks, 0) / ids.TICKS_A_SECOND, 6)
 
 
+@lru_cache(maxsize=8)
 def position_at(time: str) -> int:
     since = datetime.fromisoformat(time) - ids.time_of(0)
     return (since.days * 86400 + since.seconds) * ids.TICKS_A_SECOND + since.microseconds * 10

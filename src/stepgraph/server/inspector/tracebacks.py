@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
+from traceback import format_exception_only
 
 from stepgraph.loading import describe_error
 from stepgraph.server.refusals import logger
 
 _KEPT, _LONGEST = 200, 20_000
 
-recent: dict[str, str] = {}
+recent: dict[str, dict[str, str]] = {}
 
 
 def keep() -> None:
@@ -19,7 +20,10 @@ def keep() -> None:
 def _note(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
     if error is not None and (error_id := getattr(record, "error_id", None)):
-        recent[error_id] = describe_error(error)[-_LONGEST:]
+        recent[error_id] = {
+            "summary": format_exception_only(error)[0].strip()[:_LONGEST],
+            "traceback": describe_error(error)[-_LONGEST:],
+        }
         if len(recent) > _KEPT:
             del recent[next(iter(recent))]
     return True

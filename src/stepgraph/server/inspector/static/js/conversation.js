@@ -5,6 +5,7 @@ import { button, empty, fill, h, whenChanged } from "./dom.js";
 import { nodeList } from "./format.js";
 import { isComposite } from "./json.js";
 import { bubble, messageView } from "./messages.js";
+import { latestOnly } from "./pace.js";
 import { actionForm, problemView, submitButton } from "./problems.js";
 import { promptView, questionView } from "./questions.js";
 import { storedView, valueView } from "./value.js";
@@ -28,7 +29,13 @@ export function conversationView(graph, thread, run) {
   let pages = 1;
   let stored = new Set();
 
-  const earlier = () => button("Show earlier", () => (pages++, update()), "link");
+  const earlier = () => button("Show earlier", showMore, "link");
+
+  function showMore() {
+    pages += 1;
+    thread.runsWanted += TURNS;
+    thread.refresh();
+  }
 
   async function messages() {
     const query = { key: graph.chat_key, last: pages * MESSAGES };
@@ -48,7 +55,7 @@ export function conversationView(graph, thread, run) {
     return [runs.length < thread.runs.length && earlier(), views];
   }
 
-  const showPast = whenChanged(oneAtATime(async () => {
+  const showPast = whenChanged(latestOnly(thread, async () => {
     fill(past, await (graph.chat_key ? messages() : exchanges()));
     showLive();
   }));
@@ -78,7 +85,7 @@ export function conversationView(graph, thread, run) {
   });
 
   function update() {
-    showPast(pages, thread.runs.length, thread.runs.at(-1), graph.chat_key && thread.outline.head?.id);
+    showPast(pages, thread.runs.slice(-pages * TURNS), graph.chat_key && thread.outline.head?.id);
     const due = nodeList(thread.tasks.map((task) => task.node));
     showWaiting(Boolean(thread.running), thread.questions, due);
   }
@@ -95,7 +102,7 @@ function turnView(thread, { input = null, command, by_operator, status, error, q
   const entry = (each) => h(".result", h(".label", each.key), storedView(each, fetcher(each.key), 2));
   return [
     input !== null && bubble("user", null, inputView(input)),
-    command && bubble("user", `${who ?? "client"} answered`, valueView(answerIn(command))),
+    command && bubble("user", `${who ?? "client"} ${"resume" in command ? "answered" : "sent"}`, valueView(answerIn(command))),
     input === null && command === null && h(".aside", "Continued"),
     !isLast && questions?.map(({ value }) => bubble("asked", "asked", promptView(value))),
     output?.length > 0 && bubble("assistant", null, output.map(entry)),
@@ -113,16 +120,6 @@ function answerIn(command) {
   if (!("resume" in command)) return command;
   const entries = isComposite(command.resume) ? Object.entries(command.resume) : [];
   return entries.length === 1 && /^[0-9a-f]{32}$/.test(entries[0][0]) ? entries[0][1] : command.resume;
-}
-
-/** Calls that come while `work` is under way make one more call after it. */
-function oneAtATime(work) {
-  let [tail, queued] = [Promise.resolve(), false];
-  return () => {
-    if (queued) return;
-    queued = true;
-    tail = tail.then(() => ((queued = false), work())).catch(reportError);
-  };
 }
 
 function stickToEnd(scroller) {

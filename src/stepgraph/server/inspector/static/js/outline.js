@@ -31,10 +31,10 @@ export class Outline {
     return step;
   }
 
-  async refresh() {
+  async refresh(runs) {
     for (;;) {
       const start = this.head?.id;
-      const page = await get(`${this.path}/outline`, { ns: this.ns, start });
+      const page = await get(`${this.path}/outline`, { ns: this.ns, start, runs });
       const rewritten = start && (page.steps[0]?.id !== start || page.first !== this.#first);
       this.#first = page.first;
       if (rewritten) this.#all.clear(); // by a rollback, or by pruning

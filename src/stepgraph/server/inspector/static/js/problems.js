@@ -7,10 +7,10 @@ import { fill, h } from "./dom.js";
 export function problemView(message) {
   const view = h(".problem", { role: "alert" }, message);
   const id = /Error id (\w+)/.exec(message)?.[1];
-  const show = (text) => {
-    if (!text) return;
-    const details = h("details.fold", h("summary", "Traceback"), h("pre", text));
-    view.append(h("strong.mono", text.split("\n").at(-1)), details);
+  const show = (found) => {
+    if (!found) return;
+    const details = h("details.fold", h("summary", "Traceback"), h("pre", found.traceback));
+    view.append(h("strong.mono", found.summary), details);
   };
   if (id) get(`errors/${id}`).then(show, () => {});
   return view;

@@ -4,19 +4,17 @@ import { get } from "./api.js";
 import { button, empty, fill, h } from "./dom.js";
 import { forkDialog } from "./fork.js";
 import { count, duration, route, stepName } from "./format.js";
+import { latestOnly } from "./pace.js";
 import { problemView } from "./problems.js";
 import { promptView } from "./questions.js";
 import { keyName, storedView, valueView } from "./value.js";
 
 export function stepView(graph, thread, actions) {
   const element = h("section.step", h("header", h("h2", "State")), empty("Each step's changes appear here"));
-  let [tab, wanted, loading] = ["Changes", null, false];
+  let tab = "Changes";
 
-  /** Steps that are passed over while one is loading are never fetched. */
-  async function show(step) {
-    wanted = step;
-    if (loading || !step) return;
-    loading = true;
+  async function load(step) {
+    if (!step) return;
     const [path, ns] = [`${thread.path}/steps/${step.id}`, thread.timeline.ns];
     const valueOf = async (key) => (await get(`${path}/value`, { ns, key })).value;
     try {
@@ -24,8 +22,6 @@ export function stepView(graph, thread, actions) {
     } catch (error) {
       fill(element, problemView(error.message));
     }
-    loading = false;
-    if (wanted !== step) show(wanted);
   }
 
   function draw(step, detail) {
@@ -60,7 +56,7 @@ export function stepView(graph, thread, actions) {
     );
   }
 
-  return { element, show };
+  return { element, show: latestOnly(thread, load) };
 }
 
 const keyView = (key, detail, ...content) =>

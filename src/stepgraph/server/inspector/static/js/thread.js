@@ -4,6 +4,7 @@
 import { events, get, post } from "./api.js";
 import { Live } from "./live.js";
 import { Outline } from "./outline.js";
+import { sleep } from "./pace.js";
 
 const IDLE_MS = 1500;
 const BUSY_MS = 300;
@@ -13,6 +14,7 @@ const STREAMED = ["updates", "messages-tuple", "custom"];
 /** Emits "change" when it has been read, "live" for a token, and "lost" if it cannot be read. */
 export class Thread extends EventTarget {
   runs = [];
+  runsWanted = 200;
   tasks = [];
   questions = [];
   live = new Live();
@@ -44,7 +46,6 @@ export class Thread extends EventTarget {
   }
 
   async follow() {
-    const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
     while (!this.#closed.signal.aborted) {
       this.#stale = false;
       const woken = new Promise((resolve) => (this.#wake = resolve));
@@ -83,18 +84,22 @@ export class Thread extends EventTarget {
     this.refresh();
   }
 
+  lost(error) {
+    this.#emit("lost", error);
+  }
+
   turn(runId) {
     return get(`${this.path}/turns/${runId}`);
   }
 
   async #read() {
     try {
-      const [page] = await Promise.all([this.outline.refresh(), this.inner?.refresh()]);
+      const [page] = await Promise.all([this.outline.refresh(this.runsWanted), this.inner?.refresh()]);
       const { status, owner, graph } = page.thread;
       const { runs, tasks, questions } = page;
       Object.assign(this, { status, owner, graph, runs, tasks, questions });
     } catch (error) {
-      return this.#emit("lost", error);
+      return this.lost(error);
     }
     if (this.running) this.#listen(this.running.id);
     this.#emit("change");
