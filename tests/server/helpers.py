@@ -20,6 +20,8 @@ NAMES = (
     "blocked",
     "agent",
     "locked",
+    "made",
+    "lent",
 )
 
 

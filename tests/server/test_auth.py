@@ -134,7 +134,10 @@ def test_handlers_decide_who_shares(teams):
         assert bob.threads.search() == []
         assert refusal(bob.runs.wait, thread, "steps", input={})[0] == 404
         assert list(bob.runs.stream(None, "steps", input={}))[-1].data["log"]
-        ann.crons.create("steps", **YEARLY)
+        claim = {"input": {}, "config": {"configurable": {"language": "b"}}}
+        ann.crons.create_for_thread(thread, "personal", schedule="* * * * * *", **claim)
+        seen = eventually(lambda: ann.threads.get_state(thread)["values"].get("seen"))
+        assert seen["language"] == "a"  # as the handler set it
         assert (abe.crons.count(), bob.crons.count()) == (1, 0)
         ann.store.put_item(["plans"], "k", {})
         assert abe.store.get_item(["plans"], "k")["namespace"] == ["a", "plans"]

@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 from stepgraph.cli import build_app
 from stepgraph.loading import LoadError
-from stepgraph.server.config import Project
+from stepgraph.server.config import Config, Project
+from stepgraph.server.factories import GraphFactory
 from tests.server.helpers import SOURCE, sdk
 from tests.support.server import ServerProcess, eventually
 
@@ -42,6 +43,25 @@ def test_a_langgraph_project_is_served_as_it_is(tmp_path):
     assert (tmp_path / ".stepgraph" / "server.db").exists()
 
 
+def test_an_env_file_that_is_not_utf8_is_named(tmp_path):
+    (tmp_path / ".env").write_text("WORD=one", encoding="utf-16")
+    with pytest.raises(LoadError, match=r"\.env as UTF-8"):
+        Project(Config(**GRAPHS, env=".env"), tmp_path).prepare_process()
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda config: config["configurable"]["model"], "(?s)needs defaults.*KeyError: 'model'"),
+        (lambda config, model: None, "takes 'model'"),
+        (lambda: None, "returns a NoneType"),
+    ],
+)
+def test_a_fault_in_a_factory_is_named(function, words):
+    with pytest.raises(LoadError, match=words):
+        GraphFactory(function, "app.py:make").sample("g")
+
+
 def test_reload_serves_the_edited_file(tmp_path):
     source = tmp_path / "app.py"
     source.write_text(WRITTEN_FOR_LANGGRAPH)
@@ -66,7 +86,8 @@ def test_reload_serves_the_edited_file(tmp_path):
         ('{"graphs": {"g": {"path": "x", "nodes": []}}}', "'graphs.g.nodes'"),
         (json.dumps(GRAPHS | {"limits": {"running": 0}}), "limits.running"),
         ('{"graphs": {"g": "a", "g": "b"}}', "'g' appears twice"),
-        ('{"graphs": {},\n}', "line 2"),
+        ('{"graphs": {},\n}', "trailing commas.* line [12]"),
+        ('{"graphs": {"g": "a"}, "store": {"ttl": {"default_ttl": NaN}}}', "default_ttl"),
         ("{}", "graphs"),
     ],
 )

@@ -128,6 +128,26 @@ def test_a_run_outlasts_a_restart_of_postgres(tmp_path, postgres_server, postgre
         assert client.runs.join(run["thread_id"], run["run_id"])["log"] == ALL
 
 
+def test_an_assistants_context_is_stored_only_if_the_config_says_so(tmp_path):
+    def customer():
+        return client.runs.wait(None, assistant, input={})["seen"]["customer"]
+
+    def is_on_disk():
+        return any(b"customer-7" in path.read_bytes() for path in tmp_path.glob(".stepgraph/*"))
+
+    context, yearly = {"customer": "customer-7"}, {"schedule": "0 0 1 1 *", "input": {}}
+    with ServerProcess(tmp_path, config()) as server, sdk(server) as client:
+        assistant = client.assistants.create("personal", context=context)["assistant_id"]
+        assert "store_assistant_context" in refusal(client.crons.create, assistant, **yearly)[1]
+        assert not is_on_disk()
+    storing = config(store_assistant_context=True)
+    with ServerProcess(tmp_path, storing) as server, sdk(server) as client:
+        assert "Update the assistant" in refusal(customer)[1]
+        client.assistants.update(assistant, context=context)
+        client.crons.create(assistant, **yearly)
+        assert (customer(), is_on_disk()) == ("customer-7", True)
+
+
 def test_an_encrypted_graphs_runs_are_stored_encrypted_and_recovered(tmp_path, gate):
     with ServerProcess(tmp_path, config()) as server, sdk(server) as client:
         ended = client.runs.create(None, "locked", input={"log": ["plain words"]})

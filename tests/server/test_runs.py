@@ -260,6 +260,30 @@ def test_a_bad_context_is_refused(client, context, field):
     assert f"'context.{field}'" in detail
 
 
+def test_a_config_is_read_as_invoke_reads_it(client):
+    config = {"language": "fr", "configurable": None, "tags": None}
+    result = client.runs.wait(None, "personal", input={}, config=config, context={"customer": "a"})
+    assert result["seen"]["language"] == "fr"
+
+
+def test_a_factory_makes_each_runs_graph_from_its_config(client):
+    thread, config = new_thread(client), {"configurable": {"nodes": ["last", "ask"]}}
+    assert client.runs.wait(None, "made", input={}) == {"log": ["first"]}
+    client.runs.wait(thread, "made", input={}, config=config)
+    paused = client.threads.get_state(thread)
+    assert (paused["next"], paused["interrupts"][0]["value"]) == (["ask"], {"question": "go?"})
+    assert refusal(client.threads.update_state, thread, {})[0] == 409
+    result = client.runs.wait(thread, "made", command={"resume": 1}, config=config)
+    assert result == client.threads.get_history(thread)[0]["values"] == {"log": ["last", "1"]}
+    with pytest.raises(Exception, match="other public keys"):
+        client.runs.wait(None, "made", input={}, config={"configurable": {"wider": True}})
+
+
+def test_a_factory_holds_its_resources_for_the_attempt(client):
+    result = client.runs.wait(None, "lent", input={}, context={"customer": "ann"})
+    assert result["seen"] == {"to": "ann", "open": True, "same_store": True}
+
+
 def test_an_entrypoint_is_served(client):
     thread = new_thread(client)
     assert client.runs.wait(thread, "doubling", input=4)["__interrupt__"][0]["value"] == "add?"

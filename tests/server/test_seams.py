@@ -9,11 +9,13 @@ import msgspec
 import pytest
 from starlette.routing import Mount
 
+from stepgraph.errors import StorageError
 from stepgraph.server.api import routes
 from stepgraph.server.app import build_app
 from stepgraph.server.auth import Caller, User
 from stepgraph.server.config import Config, Project
 from stepgraph.server.records import RUNS, runs
+from stepgraph.server.records.writer import Writer
 from stepgraph.server.service import Program, local_service
 from tests.server.helpers import HIDDEN, headers, signed_in
 
@@ -62,6 +64,18 @@ async def test_the_operator_sees_what_a_client_cannot(service, http):
     assert f"{HIDDEN} exception" in (await http.get(f"/op{at}/state")).text
     for path in (f"{at}/state", f"{at}/runs", streamed.headers["location"].removeprefix("/op")):
         assert HIDDEN not in (await http.get(path)).raise_for_status().text
+
+
+async def test_a_run_that_the_database_held_up_keeps_its_context(service, http, monkeypatch):
+    def fail_once(*args):
+        monkeypatch.setattr(Writer, "write_blocking", write)
+        raise StorageError("The database is away.")
+
+    write = Writer.write_blocking
+    monkeypatch.setattr(Writer, "write_blocking", fail_once)
+    body = {"assistant_id": "personal", "input": {}, "context": {"suffix": "!"}}
+    result = await http.post("/runs/wait", json=body | {"on_completion": "keep"})
+    assert result.json()["seen"]["customer"] == "ann/a!#2"
 
 
 async def test_an_attempt_that_lost_its_run_writes_nothing(service, http, gate):

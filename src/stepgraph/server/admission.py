@@ -18,6 +18,7 @@ from stepgraph.server.records import ASSISTANTS, THREADS, Assistant, Run, RunSpe
 from stepgraph.server.records.runs import Application
 from stepgraph.server.records.threads import check_graph, expiry
 from stepgraph.server.refusals import Refusal, invalid, not_found
+from stepgraph.server.saved_contexts import stored_context
 from stepgraph.server.service import Service
 
 Json = dict[str, Any]
@@ -58,15 +59,17 @@ async def apply(
     given, metadata = value["kwargs"], value["metadata"]
     spec = _spec(service, served, caller, assistant, body, given)
     spec.temporary = stateless and body.on_completion == "delete"
-    spec.cron_id = cron_id
     if stateless and spec.input is None and not spec.command:
         raise invalid("input", "is missing, and there is no thread to carry on")
     if spec.checkpoint or served.boundary(caller).gate.missing(spec.input):
         await _check_against_thread(service, served, caller, thread_id, scope, spec)
     context = _context(service, served, caller, assistant, given.get("context"), sent)
     configurable = free_configurable(given["config"].get("configurable", {}))
-    offer = Offer(caller.user, context, None if cron_id else configurable)
+    offer = Offer(caller.user, context, configurable)
     spec.needs = [name for name in ("context", "configurable") if getattr(offer, name)]
+    if cron_id and configurable and configurable == body.config.configurable:
+        spec.cron_id = cron_id  # no handler changed it, so a recovery can take the cron's
+        spec.needs.remove("configurable")
     spec.input, spec.command = (served.sealed(v, str(run_id)) for v in (spec.input, spec.command))
     thread = None
     if stateless or body.if_not_exists == "create":
@@ -237,8 +240,7 @@ def _spec(
         raise invalid("checkpoint.checkpoint_ns", "must be empty: a run starts in the outer graph")
     config = assistant.config | given["config"]
     modes = [body.stream_mode] if isinstance(body.stream_mode, str) else body.stream_mode or []
-    saved = assistant.context or assistant.config.get("configurable")
-    graph = served.graph
+    saved = stored_context(assistant) or assistant.config.get("configurable")
     return RunSpec(
         input=None if given["command"] else given["input"],
         command=given["command"],
@@ -248,31 +250,27 @@ def _spec(
         stream_mode=list(modes),
         watch_mode=sorted({*service.watch_mode, *(modes if caller.operator else ())}),
         subgraphs=body.stream_subgraphs,
-        interrupt_before=_breakpoints(body.interrupt_before, graph.interrupt_before_nodes),
-        interrupt_after=_breakpoints(body.interrupt_after, graph.interrupt_after_nodes),
+        interrupt_before=body.interrupt_before or None,
+        interrupt_after=body.interrupt_after or None,
         durability=body.durability or ("async" if body.checkpoint_during else "exit"),
         by_operator=caller.operator,
     )
-
-
-def _breakpoints(asked: Any, compiled: Any) -> Any:
-    """A client may add to the graph's own breakpoints, and cannot take one away."""
-    if not asked:
-        return None
-    return "*" if "*" in (asked, compiled) else sorted({*asked, *(compiled or ())})
 
 
 def _context(
     service: Service, served: Served, caller: Caller, assistant: Assistant, given: Any, sent: Json
 ) -> Json | None:
     """The context to offer. `given` is what the client `sent`, after the auth handlers."""
+    if service.make_context and not service.make_context.takes_offer:
+        return None
+    given = service.saved_contexts.held(assistant) | (given or {})
     if service.make_context:
-        return given if given and service.make_context.takes_offer else None
+        return given or None
     if sent or assistant.context:
         check_context_is_welcome(service, caller)
     if schema := served.graph.plan.context:
         try:
-            schema.admit(assistant.context | (given or {}) or None)
+            schema.admit(stored_context(assistant) | given or None)
         except ContextError as error:
             field = f"context.{error.key}" if error.key else "context"
             raise invalid(field, "is missing, unknown or of the wrong type") from None

@@ -37,6 +37,7 @@ class Paged(Struct, kw_only=True):
 class RunConfig(Struct, omit_defaults=True):
     configurable: Json = field(default_factory=dict)
     tags: list[str] = field(default_factory=list)
+    run_name: Name | None = None
     metadata: Json = field(default_factory=dict)
     recursion_limit: Annotated[int, Meta(ge=1)] | None = None
     max_concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None

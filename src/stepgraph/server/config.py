@@ -18,6 +18,7 @@ from stepgraph.server.refusals import logger
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(ge=0)]
+Minutes = Annotated[float, Meta(gt=0, le=10**8)]
 
 _IMAGE_KEYS = {
     "api_version", "base_image", "dockerfile_lines", "image_distro", "keep_pkg_tools",
@@ -65,7 +66,7 @@ class Index(Struct):
 
 
 class ItemTtl(Struct):
-    default_ttl: float | None = None
+    default_ttl: Minutes | None = None
     refresh_on_read: bool = True
     sweep_interval_minutes: float | None = None
 
@@ -76,7 +77,7 @@ class StoreEntry(Struct):
 
 
 class ThreadTtl(Struct):
-    default_ttl: Annotated[float, Meta(gt=0)]
+    default_ttl: Minutes
     strategy: Literal["delete"] = "delete"
     sweep_interval_minutes: float | None = None
     """Sweeps come every second, so any interval is met."""
@@ -143,6 +144,9 @@ class Project:
                 f"There is no {path}. Name a graph, as in `stepgraph serve app.py:graph`, or a "
                 "config file with --config."
             ) from None
+        except json.JSONDecodeError as error:
+            rule = "which has no comments or trailing commas"
+            raise LoadError(f"{path} is not JSON, {rule}: {error}") from None
         except (OSError, ValueError) as error:
             raise LoadError(f"{path}: {error}") from None
 

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 from collections.abc import Callable
-from contextlib import (
-    AbstractAsyncContextManager,
-    AbstractContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-    contextmanager,
-)
-from contextvars import copy_context
+from contextlib import AsyncExitStack
 from typing import Any
 
 from stepgraph.loading import LoadError
 from stepgraph.server.auth import User
-from stepgraph.server.calling import called
+from stepgraph.server.calling import entered, managed
 from stepgraph.server.records import Run
 
 _OF_RUN = ("graph_id", "assistant_id", "thread_id", "run_id", "attempt")
@@ -32,24 +24,12 @@ class ContextFunction:
             raise LoadError(f"{target} is a {type(function).__name__}, not a function.")
         self._sources = _sources(function, target)
         self.takes_offer = "context" in self._sources.values()
-        if inspect.isasyncgenfunction(function):
-            function = asynccontextmanager(function)
-        elif inspect.isgeneratorfunction(function):
-            function = contextmanager(function)
-        self._function = function
+        self._function = managed(function)
 
     async def build(self, run: Run, user: User | None, offered: Any, stack: AsyncExitStack) -> Any:
         """The context. What must be closed after the attempt is left on `stack`."""
         known = {"user": user, "context": offered or {}} | {n: getattr(run, n) for n in _OF_RUN}
-        made = await called(self._function, {n: known[s] for n, s in self._sources.items()})
-        if isinstance(made, AbstractAsyncContextManager):
-            return await stack.enter_async_context(made)
-        if isinstance(made, AbstractContextManager):
-            variables = copy_context()
-            context = await asyncio.to_thread(variables.run, made.__enter__)
-            stack.push_async_exit(lambda *e: asyncio.to_thread(variables.run, made.__exit__, *e))
-            return context
-        return made
+        return await entered(self._function, {n: known[s] for n, s in self._sources.items()}, stack)
 
 
 def _sources(function: Callable[..., Any], target: str) -> dict[str, str]:

@@ -143,10 +143,13 @@ class LocalDispatcher:
             if run := run or await self._claim(thread_id):
                 self._executor.events.open(run)
                 cancelled = self._unstarted.get(run.run_id)
-                lane.attempt = self._executor.attempt(run, self._forget(run))
+                offer = self._forget(run)
+                lane.attempt = self._executor.attempt(run, offer)
                 if cancelled:
                     lane.attempt.cancel()
                 finished = await lane.attempt.execute()
+                if offer and lane.attempt.postponed:
+                    self._offers[run.run_id] = offer
                 lane.woken |= finished is None or finished.more
         except Exception as error:
             logged(f"Dispatching on thread {thread_id}", error)

@@ -39,6 +39,7 @@ from stepgraph.server.records import CRONS, RUNS, VERSIONS, Records, Run, runs
 from stepgraph.server.records.logs import GuardedSaver
 from stepgraph.server.records.runs import Ending, FencedOut, Finished
 from stepgraph.server.refusals import logger
+from stepgraph.server.saved_contexts import stored_context
 
 Json = dict[str, Any]
 Part = tuple[tuple[str, ...], str, Any]
@@ -71,6 +72,8 @@ class Executor:
 class Attempt:
     def __init__(self, executor: Executor, run: Run, offer: Offer | None) -> None:
         self.run = run
+        self.postponed = False
+        """Whether it left the run for another attempt."""
         self._executor = executor
         self._records = executor.records
         self._offer = offer
@@ -110,6 +113,7 @@ class Attempt:
                 last_words = self._executor.events.closing(run, error, result)
                 finished = await self._record(ending._replace(together=last_words))
         except GraphDrained:
+            self.postponed = True
             return None
         except FencedOut:
             # It may have been this attempt that ended the run, in a commit whose answer was lost.
@@ -188,22 +192,24 @@ class Attempt:
         )
         served = self._check_runnable()
         self._saver = saver = self._records.saver(partial(runs.fence, run=run), served.serde)
-        graph = served.on(saver)
         user = self._offer.user if self._offer else restored(run.caller)
         configurable, offered = await self._settings()
         config = self._config(user, configurable)
-        if run.attempt > 1 and await asyncio.to_thread(saver.head, run.thread_id) != run.base_head:
-            given = None
-            if await self._is_at_breakpoint(graph, config):
-                return
-        else:
-            given = self._input(served)
-            config["configurable"] |= run.spec.checkpoint or {}
+        begun = (
+            run.attempt > 1 and await asyncio.to_thread(saver.head, run.thread_id) != run.base_head
+        )
         try:
             async with AsyncExitStack() as stack:
                 context = offered
                 if make := self._executor.make_context:
                     context = await make.build(run, user, offered, stack)
+                served = await served.for_attempt(config, user, context, stack)
+                graph, given = served.on(saver), None
+                if not begun:
+                    given = self._input(served)
+                    config["configurable"] |= run.spec.checkpoint or {}
+                elif await self._is_at_breakpoint(graph, config):
+                    return
                 await self._stream(served, graph, given, config, context)
         except (SystemExit, KeyboardInterrupt) as error:  # these would stop the event loop
             raise RuntimeError("A node tried to end the process.") from error
@@ -226,7 +232,9 @@ class Attempt:
         """The `configurable` and the context on offer: the assistant's, then the request's."""
         spec, offer = self.run.spec, self._offer or Offer()
         configurable, context = offer.configurable or {}, offer.context
-        if spec.cron_id and (cron := await self._records.read(CRONS.get, spec.cron_id)):
+        if spec.cron_id and not configurable:
+            if (cron := await self._records.read(CRONS.get, spec.cron_id)) is None:
+                raise CannotRun("The run's cron has been deleted, and its config with it.")
             configurable = cron.payload.get("config", {}).get("configurable", {})
         if spec.assistant_version is not None:
             found = await self._records.read(
@@ -236,7 +244,7 @@ class Attempt:
             if not found:
                 raise CannotRun("The run's assistant has been deleted.")
             configurable = found[0].config.get("configurable", {}) | configurable
-            context = found[0].context | (context or {}) or None
+            context = stored_context(found[0]) | (context or {}) or None
         return configurable, context
 
     def _config(self, user: User | None, configurable: Json) -> Json:
@@ -262,8 +270,8 @@ class Attempt:
         spec, state = self.run.spec, await graph.aget_state(config)
         if not state.next or (state.metadata or {}).get("run_id") != self.run.run_id:
             return False
-        before = spec.interrupt_before or graph.interrupt_before_nodes
-        after = spec.interrupt_after or graph.interrupt_after_nodes
+        before = _breakpoints(spec.interrupt_before, graph.interrupt_before_nodes)
+        after = _breakpoints(spec.interrupt_after, graph.interrupt_after_nodes)
         ran = (await graph.aget_state(state.parent_config)).next if state.parent_config else ()
         ran = [name for name in ran if name in graph.plan.nodes]
         self._paused = _names(before, state.next) or _names(after, ran)
@@ -285,8 +293,8 @@ class Attempt:
             "stream_mode": sorted(modes - {"events"}),
             "subgraphs": spec.subgraphs or bool(spec.watch_mode),
             "durability": spec.durability,
-            "interrupt_before": spec.interrupt_before,
-            "interrupt_after": spec.interrupt_after,
+            "interrupt_before": _breakpoints(spec.interrupt_before, graph.interrupt_before_nodes),
+            "interrupt_after": _breakpoints(spec.interrupt_after, graph.interrupt_after_nodes),
             "control": self._control,
         }
         if spec.watch_mode and served.client.view.closed and not graph.plan.state.wrap:
@@ -330,6 +338,11 @@ async def _parts_and_events(
                 yield part if options["subgraphs"] else ((), part[0], part[1])
             else:
                 yield (), "events", event
+
+
+def _breakpoints(asked: Any, compiled: Any) -> Any:
+    """A client may add to the graph's own breakpoints, and cannot take one away."""
+    return "*" if "*" in (asked, compiled) else sorted({*(asked or ()), *(compiled or ())})
 
 
 def _names(breakpoints: Any, nodes: Any) -> bool:

@@ -22,6 +22,7 @@ from stepgraph.server.graphs import Served, load_graphs
 from stepgraph.server.metrics import Metrics
 from stepgraph.server.records import ASSISTANTS, Records, Run, runs, threads
 from stepgraph.server.refusals import not_found
+from stepgraph.server.saved_contexts import SavedContexts
 from stepgraph.store.base import BaseStore
 from stepgraph.types import StateSnapshot
 
@@ -80,6 +81,7 @@ class Service:
         self.graphs = program.graphs
         self.access = program.access
         self.make_context = program.make_context
+        self.saved_contexts = SavedContexts(store=program.config.store_assistant_context)
         self.records = records
         self.events = events
         self.store = program.open_store(records)

@@ -279,6 +279,26 @@ def stuck(state: Log):
 
 blocked = chain(StateGraph(Log), first, stuck)
 
+
+def made(config=None):
+    """Has the nodes that a run's config names."""
+    settings = config["configurable"]
+    nodes = [globals()[name] for name in settings.get("nodes", ["first"])]
+    return chain(StateGraph(Seen if settings.get("wider") else Log), *nodes)
+
+
+@asynccontextmanager
+async def lent(runtime):
+    running = runtime.execution_runtime
+    connection = {"to": running and running.context.customer, "open": True}
+
+    def use(state, store):
+        return {"seen": connection | {"same_store": store is runtime.store}}
+
+    yield StateGraph(Seen, Customer).add_node(use).add_edge(START, "use")
+    connection["open"] = False
+
+
 auth = Auth()
 
 
@@ -300,6 +320,8 @@ teams.authenticate(authenticate)
 async def same_team(ctx, value):
     if ctx.user.identity == "banned":
         return False
+    if ctx.action == "create_run":
+        value["kwargs"]["config"]["configurable"]["language"] = ctx.user.team
     value.setdefault("metadata", {})["teams"] = [ctx.user.team]
     return {"teams": {"$contains": ctx.user["team"]}}
 

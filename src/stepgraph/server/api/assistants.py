@@ -16,6 +16,7 @@ from stepgraph.server.graphs import Served
 from stepgraph.server.records import ASSISTANTS, CRONS, THREADS, VERSIONS, Assistant, Page
 from stepgraph.server.records.tables import Where
 from stepgraph.server.refusals import Refusal, not_found
+from stepgraph.server.saved_contexts import stored_context
 
 route = Router()
 
@@ -35,18 +36,22 @@ async def create_assistant(call: Call, body: bodies.AssistantCreate) -> Any:
     value: Json = {"name": "Untitled", "config": {}, "context": {}, **_settings(call, body)}
     value |= {"assistant_id": assistant_id, "if_exists": body.if_exists}
     await call.permit("assistants", "create", value)
-    assistant = Assistant(
-        assistant_id=str(assistant_id),
-        owner=call.caller.identity,
-        created_at=now,
-        updated_at=now,
-        **{name: value[name] for name in _SETTINGS if name in value},
-    )
-    if await call.service.records.write(_create, assistant):
-        return _shown(call, assistant)
     taken = Refusal(409, "An assistant with this id already exists.")
-    if body.if_exists == "raise":
-        raise taken
+    try:
+        with call.service.saved_contexts.saving(str(assistant_id), value):
+            assistant = Assistant(
+                assistant_id=str(assistant_id),
+                owner=call.caller.identity,
+                created_at=now,
+                updated_at=now,
+                **{name: value[name] for name in _SETTINGS if name in value},
+            )
+            if await call.service.records.write(_create, assistant):
+                return _shown(call, assistant)
+            raise taken
+    except Refusal as refusal:
+        if refusal is not taken or body.if_exists == "raise":
+            raise
     try:
         return _shown(
             call, await admission.find_assistant(call.service, call.caller, str(assistant_id))
@@ -83,7 +88,9 @@ async def update_assistant(call: Call, body: bodies.AssistantUpdate) -> Any:
     value = _settings(call, body)
     assistant = await _find_to_change(call, "update", value)
     changes = {name: value[name] for name in _SETTINGS if name in value}
-    return _shown(call, await call.service.records.write(_revise, assistant.assistant_id, changes))
+    with call.service.saved_contexts.saving(assistant.assistant_id, changes):
+        revised = await call.service.records.write(_revise, assistant.assistant_id, changes)
+    return _shown(call, revised)
 
 
 @route("DELETE", "/assistants/{assistant_id}")
@@ -98,6 +105,7 @@ async def delete_assistant(call: Call, query: bodies.AssistantDelete) -> Respons
                 reached.append(thread.thread_id)
         await call.service.delete_threads(reached)
     await records.write(_delete, assistant.assistant_id)
+    call.service.saved_contexts.forget(assistant.assistant_id)
     return no_content()
 
 
@@ -146,7 +154,7 @@ async def get_subgraphs(call: Call, query: bodies.SubgraphQuery) -> Any:
 
 
 def _shown(call: Call, assistant: Assistant) -> Json:
-    context = assistant.context if call.caller.operator else {}
+    context = stored_context(assistant) if call.caller.operator else {}
     return {name: getattr(assistant, name) for name in _SHOWN} | {"context": context}
 
 

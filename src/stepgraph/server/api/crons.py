@@ -13,7 +13,8 @@ from stepgraph.server.api.lookup import thread_within
 from stepgraph.server.api.routing import Call, Router, no_content, selected
 from stepgraph.server.records import CRONS, Cron, Page
 from stepgraph.server.records.tables import Where
-from stepgraph.server.refusals import invalid, not_found
+from stepgraph.server.refusals import Refusal, invalid, not_found
+from stepgraph.server.saved_contexts import TO_STORE, stored_context
 
 route = Router()
 
@@ -114,13 +115,16 @@ def _shown(cron: Cron) -> Json:
 
 def _payload(body: bodies.CronUpdate) -> Json:
     if body.context:
-        raise invalid(
-            "context", "is never stored, so a cron cannot have it. Save it in an assistant"
-        )
+        raise _context_would_not_last()
     body.config.configurable = admission.free_configurable(body.config.configurable)
     given = msgspec.to_builtins(body)
     kept = given.keys() & bodies.RunSettings.__struct_fields__
     return {name: given[name] for name in sorted(kept) if given[name] != {} or name == "input"}
+
+
+def _context_would_not_last() -> Refusal:
+    fix = f"Save it in an assistant, and {TO_STORE}"
+    return invalid("context", f"is not stored, so a cron cannot have one. {fix}")
 
 
 async def _prepare(call: Call, cron: Cron, body: bodies.CronUpdate) -> None:
@@ -138,6 +142,9 @@ async def _prepare(call: Call, cron: Cron, body: bodies.CronUpdate) -> None:
     run = msgspec.convert(cron.payload, bodies.RunCreate)
     client = call.caller._replace(operator=False)  # as it will be when it fires
     application, _ = await admission.apply(call.service, client, cron.thread_id, run)
+    assistant = await admission.find_assistant(call.service, client, cron.assistant_id)
+    if assistant.context != stored_context(assistant):
+        raise _context_would_not_last()
     if cron.thread_id:
         await thread_within(call, application.scope, cron.thread_id)
 

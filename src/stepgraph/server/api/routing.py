@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from stepgraph.errors import StorageError
 from stepgraph.server import records, wire
 from stepgraph.server.auth import Caller
+from stepgraph.server.bodies import RunConfig
 from stepgraph.server.refusals import Refusal, invalid, logged
 from stepgraph.server.service import Service
 
@@ -126,7 +127,7 @@ class Endpoint:
             arguments["query"] = _convert(_query_of(request), operation.query, strict=False)
         if operation.body:
             given = wire.decode(await _read(request, self._service.limits.body_bytes) or b"{}")
-            arguments["body"] = _convert(_without_nulls(given), operation.body, strict=True)
+            arguments["body"] = _convert(_as_meant(given), operation.body, strict=True)
         call = Call(self._service, caller, request, _path_of(request))
         return await operation.handler(call, **arguments)
 
@@ -163,11 +164,20 @@ def _query_of(request: Request) -> dict[str, Any]:
     return found
 
 
-def _without_nulls(given: Any) -> Any:
-    """Clients send null for what they leave out."""
+def _as_meant(given: Any) -> Any:
+    """Clients send null for what they leave out, and write a config as `invoke` takes it."""
+    if isinstance(given, list):
+        return [_as_meant(each) if isinstance(each, dict) else each for each in given]
     if not isinstance(given, dict):
         return given
-    return {k: v for k, v in given.items() if v is not None or k in _NULL_IS_A_VALUE}
+    body = {k: v for k, v in given.items() if v is not None or k in _NULL_IS_A_VALUE}
+    if isinstance(config := body.get("config"), dict):
+        config = {k: v for k, v in config.items() if v is not None and k != "callbacks"}
+        loose = {k: v for k, v in config.items() if k not in RunConfig.__struct_fields__}
+        if loose and isinstance(named := config.get("configurable", {}), dict):
+            config["configurable"] = loose | named
+        body["config"] = config
+    return body
 
 
 def _convert(given: Any, shape: Any, *, strict: bool) -> Any:

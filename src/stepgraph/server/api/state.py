@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from stepgraph._db import Transaction
+from stepgraph.constants import START
 from stepgraph.errors import InvalidUpdateError, StorageError, ThreadConflictError
 from stepgraph.server import bodies
 from stepgraph.server.admission import address_in
@@ -104,6 +105,12 @@ async def store_updates(
 ) -> Any:
     """The updates have passed the caller's gate."""
     service = call.service
+    if served.factory:
+        # An edit follows the sample graph's edges, and would drop a node that only a run's has.
+        waiting = (await service.state(served, thread.thread_id, at)).next
+        known = served.graph.subgraph_at(at.get("checkpoint_ns", "")).plan.nodes
+        if lacking := [name for name in waiting if name not in (*known, START)]:
+            raise Refusal(409, f"Only a run can go on from '{lacking[0]}'. Send it command.update.")
     guard = partial(_bind, thread_id=thread.thread_id, graph_id=served.name)
     graph = served.on(service.records.saver(guard, served.serde))
     config = {

@@ -13,6 +13,7 @@ from contextlib import suppress
 from contextvars import Context
 from datetime import timedelta
 from threading import Thread
+from typing import Any
 
 from temporalio import activity
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
@@ -58,7 +59,8 @@ async def _work(
             "Working on %s, %d runs at a time, from task queue %s",
             *(", ".join(program.graphs), concurrency, member.temporal.task_queue),
         )
-        await asyncio.wait([polling, signalled], return_when=asyncio.FIRST_COMPLETED)
+        endings: list[asyncio.Future[Any]] = [polling, signalled]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         logger.info("Draining. Press Ctrl+C to stop now; other workers take over what is left.")
         poller.stop()
         await turns.drain(limits.drain_seconds)

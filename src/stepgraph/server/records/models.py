@@ -66,6 +66,7 @@ class RunSpec(Struct, kw_only=True, omit_defaults=True):
     assistant_version: int | None = None
     """The saved settings to run with, if its assistant has any."""
     cron_id: str | None = None
+    """The cron that stores its `configurable`, if one does."""
     stream_mode: list[str] = field(default_factory=list)
     watch_mode: list[str] = field(default_factory=list)
     """The modes to publish, unfiltered, for the operator."""
