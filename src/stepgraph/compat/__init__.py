@@ -7,6 +7,8 @@ import sys
 from stepgraph import rules
 from stepgraph.compat.alias import FINDER, Alias
 from stepgraph.compat.children import call_in_children
+from stepgraph.compat.private import AGENT_FACTORY
+from stepgraph.engine.boundary import DERIVING_MODULES
 
 __all__ = ["install"]
 
@@ -28,3 +30,4 @@ def install(allow: rules.Allow = ()) -> None:
     if FINDER not in sys.meta_path:
         sys.meta_path.insert(0, FINDER)
         call_in_children(install)
+        DERIVING_MODULES.add(AGENT_FACTORY)

@@ -104,6 +104,13 @@ def refuse(state, runtime):
 run("jump", [], refuse)
 
 
+class Sloppy(AgentState):
+    user: str
+
+
+run("a custom key that nothing writes", ["Hello"], state_schema=Sloppy)
+
+
 @dataclass
 class Context:
     user: str

@@ -3,6 +3,8 @@
 They exist only under the `langgraph` alias, and each is loaded when it is first asked for.
 """
 
+AGENT_FACTORY = "langchain.agents.factory"
+
 
 def _from(module: str, *names: str) -> dict[str, str]:
     return {name: f"stepgraph.{module}:{name}" for name in names}

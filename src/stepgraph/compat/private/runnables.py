@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from stepgraph._current import CURRENT_TASK
+from stepgraph.compat.private import AGENT_FACTORY
 from stepgraph.compat.private.configs import ensure_config
 from stepgraph.engine.action import Action, NativeNode
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete
@@ -38,6 +39,8 @@ class RunnableCallable(NativeNode, Runnable[Any, Any]):
         forms = [Action(partial(f, **kwargs) if kwargs else f) for f in (func, afunc) if f]
         if not forms:
             raise ValueError("At least one of func or afunc must be provided.")
+        if afunc is None and getattr(func, "__module__", None) == AGENT_FACTORY:
+            vars(forms[0])["instant"] = True  # its routers only read state, and need no thread
         self.func, self.afunc, self.tags = func, afunc, tags
         self.name = name or forms[0].name
         self.blocks = afunc is None
