@@ -76,8 +76,13 @@ def _print_actions(temporal, task_queue, runs):
         return done and len(found) >= runs and found
 
     events = Counter(event.event_type for history in eventually(closed) for event in history.events)
-    for name in ("WORKFLOW_EXECUTION_STARTED", "WORKFLOW_EXECUTION_SIGNALED",
-                 "ACTIVITY_TASK_SCHEDULED", "TIMER_STARTED", "WORKFLOW_TASK_COMPLETED"):  # fmt: skip
+    for name in (
+        "WORKFLOW_EXECUTION_STARTED",
+        "WORKFLOW_EXECUTION_SIGNALED",
+        "ACTIVITY_TASK_SCHEDULED",
+        "TIMER_STARTED",
+        "WORKFLOW_TASK_COMPLETED",
+    ):
         count = events[EventType.Value(f"EVENT_TYPE_{name}")]
         print(f"  Temporal, {name.lower().replace('_', ' ')}: {count / runs:.2f}")
     print(f"  Temporal, history events: {events.total() / runs:.1f}")

@@ -57,6 +57,7 @@ class _LoopSignal:
 
 class AsyncioDriver(Driver):
     is_async = True
+    cancellation = (asyncio.CancelledError,)
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()  # a loop holds its tasks only weakly
@@ -77,6 +78,12 @@ class AsyncioDriver(Driver):
         return off_loop
 
     async def blocking(self, call: Callable[..., T], *args: Any) -> T:
+        return await self._on_thread(call, args, cancellable=True)
+
+    async def uncancelled(self, call: Callable[[], object]) -> None:
+        await self._on_thread(call, (), cancellable=False)
+
+    async def _on_thread(self, call: Callable[..., T], args: Any, *, cancellable: bool) -> T:
         # Not the loop's executor: its few threads would run out under nested graphs.
         signal, context = _LoopSignal(), copy_context()
         outcome: list[tuple[Any, BaseException | None]] = []
@@ -89,10 +96,12 @@ class AsyncioDriver(Driver):
             signal.set()
 
         _threads.start(job)
+        if not cancellable:
+            await self.wait_out(signal, lambda: not outcome)
         while not outcome:
             await signal.wait()
         result, error = outcome.pop()
-        if error:
+        if error is not None:
             raise error
         return result  # type: ignore[no-any-return]
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from stepgraph.engine.machine import Run
     from stepgraph.engine.task import Task
 
+DERIVING_MODULES: set[str] = set()
+"""Modules that make output schemas out of a user's state. Nobody promised those keys."""
+
 
 class Input:
     def __init__(self, schema: Any, state: State) -> None:
@@ -88,7 +91,8 @@ class Output:
         self.schema = schema
         self.state = state
         self.names = [name for name in fields_of(schema) or [ROOT] if name in state.readable]
-        self.checked = explicit and "bad-output" in state.checks
+        promised = explicit and getattr(schema, "__module__", None) not in DERIVING_MODULES
+        self.checked = promised and "bad-output" in state.checks
         self.private = explicit and "private-stream" in state.checks
         """Whether streams are to show these keys and no others."""
         self.keys: Keys = ROOT if state.is_root else self.names

@@ -85,7 +85,7 @@ class Call(Task):
         except Exception as error:
             self.fail(error)
         except BaseException as error:
-            self.escape(error)
+            await self.escape(error)
         if self.reaches_out:
             await questions.conclude(self)
 
@@ -158,8 +158,8 @@ class Calls:
             future.set_result(value)
             return future
         task.progress()
-        if run.slots:  # it will be waiting for its calls, which need the slots
-            run.slots.give_up(task)
+        if run.slots:
+            run.slots.lend(task)
         if on_loop:
             future = run.loop.create_task(self._run(call))
         elif asyncio and driver.is_async:
@@ -192,6 +192,8 @@ class Calls:
         if (events := call.run.events) and events.of_tasks:
             events.task_starting(call, call.input)
         await supervise(call)
+        if call.run.slots:
+            await call.run.slots.reclaim(self.task, call.driver)
         self.task.progress()
         if call.error is not None:
             self.asked += questions.questions_in(call.error)
@@ -226,10 +228,20 @@ class Calls:
         try:
             while self.running:
                 await self.ended.wait()
-        except BaseException:
-            self.cancel()
+        except BaseException as error:
+            await self.abandon(error)
             raise
         return self.asked
+
+    async def abandon(self, error: BaseException) -> None:
+        """Cancel them all. On a cancelled event loop, wait until those on it have unwound."""
+        driver = self.task.driver
+        self.ended = driver.signal()
+        self.cancel()
+        if isinstance(error, driver.cancellation):
+            await driver.wait_out(
+                self.ended, lambda: any(call.driver.is_async for call in list(self.running))
+            )
 
     def cancel(self, *, only_async: bool = False) -> None:
         for call, future in list(self.running.items()):
@@ -268,8 +280,11 @@ async def run_branches(
         if journal and (value := call.recall(journal.recorded)) is not MISSING:
             call.restore([value])
     pending = [call for call in calls if not call.restored]
-    limit = task.run.slots.size if task.run.slots else MOST_THREADS
-    await Crew(driver, pending, _run_branch, limit).run()
+    if slots := task.run.slots:
+        slots.lend(task)
+    await Crew(driver, pending, _run_branch, slots.size if slots else MOST_THREADS).run()
+    if slots:
+        await slots.reclaim(task, driver)
     errors = [call.error for call in pending if call.error is not None]
     if not errors:
         return [call.value for call in calls]
@@ -283,4 +298,10 @@ async def run_branches(
 
 
 async def _run_branch(call: Any) -> None:
-    await call.attempt(lambda branch: branch(call))
+    if slots := call.run.slots:
+        await slots.enter(call)
+    try:
+        await call.attempt(lambda branch: branch(call))
+    finally:
+        if slots:
+            slots.leave(call)

@@ -118,8 +118,8 @@ class Crew(Generic[T]):
         with self.lock:
             self.queued.clear()
         self._cancel(lambda _: True)
-        while self.active and (wait or self.driver.is_async):
-            await self.signal.wait()
+        if wait or self.driver.is_async:
+            await self.driver.wait_out(self.signal, lambda: self.active)
 
     def _cancel(self, wanted: Callable[[T], bool]) -> None:
         for task, cancel in list(self.active.items()):

@@ -43,6 +43,7 @@ class Signal(Protocol):
 
 class Driver(ABC):
     is_async: bool
+    cancellation: tuple[type[BaseException], ...] = ()
 
     @abstractmethod
     def adapt(self, action: Action, call: Call) -> Call:
@@ -65,6 +66,21 @@ class Driver(ABC):
     @abstractmethod
     async def limit(self, task: Task, work: Work[None], policy: TimeoutPolicy) -> None:
         """Await an attempt, and make it the task's error if it outlasts `policy`."""
+
+    async def uncancelled(self, call: Callable[[], object]) -> None:
+        """Make a blocking call that is seen to its end, even if the caller is cancelled."""
+        await self.blocking(call)
+
+    async def wait_out(self, signal: Signal, busy: Callable[[], object]) -> None:
+        """Wait until `busy` is false. A cancellation meanwhile is raised only then."""
+        postponed = None
+        while busy():
+            try:
+                await signal.wait()
+            except self.cancellation as cancelled:
+                postponed = cancelled
+        if postponed:
+            raise postponed
 
     def canceller(self) -> Callable[[], object] | None:
         """What would cancel the caller, if anything can."""

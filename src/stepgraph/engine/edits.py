@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
-from stepgraph.checkpoint.codec import LIST
+from stepgraph.checkpoint.codec import LIST, Tree, dumps
 from stepgraph.checkpoint.log import ids, travel
 from stepgraph.checkpoint.log.records import INPUT, TRAIL, Checkpoint, Due, Image, TaskKey
 from stepgraph.checkpoint.log.session import Session
 from stepgraph.constants import END, START
-from stepgraph.engine import opening, resuming, threads
+from stepgraph.engine import limits, opening, resuming, threads
 from stepgraph.engine.action import Action
 from stepgraph.engine.images import thaw_sends
 from stepgraph.engine.journal import Journal
@@ -71,8 +71,8 @@ class _Edit:
         self.at_head = journal.log.at_head
         resuming.load_values(run, last)
         run.state.seed(run.values)
-        run.step = last.number + 1 if last else 0
-        run.last_step = run.step + 1
+        limits.count_from(run, last.number if last else -1)
+        limits.show_steps_left(run)
         run.tasks = []
         self.taken: list[Task] = []
 
@@ -161,8 +161,9 @@ class _Edit:
         sends = [last.due.sends[key] for key in chosen if isinstance(key, int)]
         if sends:
             # To take a tool call out of the state is to call it off.
-            before, after = list(last.image.values()), list(self.journal.whole_image().values())
-            sends = [s for s in sends if _holds(after, s[1]) or not _holds(before, s[1])]
+            image = self.journal.whole_image()
+            removed = _parts(last.image.values()) - _parts(image.values())
+            sends = [send for send in sends if dumps(send[1]) not in removed]
         task.next, task.sends = gotos + task.next, [*thaw_sends(sends), *task.sends]
         task.chosen = len(gotos), len(sends)
 
@@ -215,11 +216,14 @@ class _Edit:
         return name
 
 
-def _holds(tree: Any, part: Any) -> bool:
-    """Whether a composite value is somewhere inside a tree."""
-    if type(tree) is not list:
-        return False
-    return tree == part or any(_holds(inner, part) for inner in tree)
+def _parts(trees: Iterable[Tree]) -> set[bytes]:
+    """Every composite value among `trees` or inside them."""
+    found, unseen = set(), list(trees)
+    while unseen:
+        if type(tree := unseen.pop()) is list:
+            found.add(dumps(tree))
+            unseen += tree
+    return found
 
 
 _RETURN_IT = Action(lambda boxed: boxed[0])

@@ -71,7 +71,8 @@ class Events:
         own = run.listener
         if run.lender and any(len(one.queue) > _BACKLOG for one in self.listeners):
             return self._let_readers_catch_up()
-        return own.deliver() if own and own.queue else None
+        # The last events wait until the thread is stored, so that editing them cannot change it.
+        return own.deliver() if own and own.queue and (run.tasks or not run.journal) else None
 
     async def _let_readers_catch_up(self) -> None:
         run = self.run
@@ -116,11 +117,12 @@ class Events:
         if task.error is None:
             self._update(task)
         if self.of_tasks:
+            writes = task.writes() if task.error is None else {}
             payload = {
                 "id": task.id,
                 "name": task.node.name,
                 "error": None if isinstance(task.error, GraphBubbleUp) else task.error,
-                "result": {} if task.error else as_result(task.writes(), self.run.state.shown),
+                "result": as_result(writes, self.run.state.shown),
                 "interrupts": [asdict(question) for question in questions_in(task.error)],
             }
             self._debug("tasks", "task_result", self.run.step, payload)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from stepgraph.engine.launch import execute, prepare
 from stepgraph.engine.results import Several, change_between, write_all
 from stepgraph.engine.state import same
+from stepgraph.errors import ParentCommand
 from stepgraph.schema.keys import unshared
-from stepgraph.types import Overwrite
+from stepgraph.types import Command, Overwrite
 
 if TYPE_CHECKING:
     from stepgraph.engine.graph import Graph
@@ -30,7 +31,10 @@ async def run_subgraph(graph: Graph, task: Task, input: Any) -> Any:
         await execute(run, input)  # they have no keys in common
         return run.output
     trail = run.trail = Trail(run, task)
-    await execute(run, input)
+    try:
+        await execute(run, input)
+    except ParentCommand as leaving:
+        raise ParentCommand(*map(trail.own_part, leaving.args)) from None
     trail.hand_over()
     return None
 
@@ -69,9 +73,11 @@ class Trail:
 
     def _writes_to(self, name: str, writes: Writes, before: Values) -> list[Any]:
         merged = (writes.merges or {}).get(name, [])
-        if name in writes.edited and not same(copy := self._copies.get(name), before[name]):
-            return [change_between(copy, before[name]), *merged]
-        return merged
+        return [*self._edits_to(name, before[name]), *merged] if name in writes.edited else merged
+
+    def _edits_to(self, name: str, held: Any) -> list[Any]:
+        copy = self._copies.get(name)
+        return [] if same(copy, held) else [change_between(copy, held)]
 
     def _copy(self, values: Values) -> None:
         self._copies = {name: unshared(values[name]) for name in self.reduced if name in values}
@@ -80,17 +86,30 @@ class Trail:
         task, values = self.task, self.run.values
         update = {}
         for name, writes in self.writes.items():
-            if name not in values or name not in self.shared:
-                continue
-            if name not in self.reduced:
-                update[name] = self._last_value(name, values[name])
-            elif any(type(write) is Overwrite for write in writes):
-                update[name] = Overwrite(values[name])
-            else:
-                update[name] = Several(writes)
+            if name in values and name in self.shared:
+                update[name] = self._own(name, writes)
         write_all(task, update)
+        if (model := self.run.state.model) and model is task.run.state.model:
+            task.prevalidated = True
         if task.run.events or task.run.tracer:
             task.shown = {name: values[name] for name in self.shared if name in values}
+
+    def own_part(self, command: Command[Any]) -> Command[Any]:
+        """A command for the parent, less what the parent gave in each container it hands back."""
+        if type(command.update) is not dict:
+            return command
+        update, values = dict(command.update), self.run.values
+        for name in self.reduced:
+            if type(held := values.get(name)) is list and update.get(name) is held:
+                edits = self._edits_to(name, held)
+                update[name] = self._own(name, [*self.writes.get(name, ()), *edits])
+        return Command(update=update, goto=command.goto)
+
+    def _own(self, name: str, writes: list[Any]) -> Any:
+        value = self.run.values[name]
+        if name not in self.reduced:
+            return self._last_value(name, value)
+        return Overwrite(value) if Overwrite in map(type, writes) else Several(writes)
 
     def _last_value(self, name: str, value: Any) -> Any:
         """If the parent adds to a list that the subgraph only extended, the new items."""

@@ -7,6 +7,7 @@ Whatever is not recognised counts as able to block.
 
 from __future__ import annotations
 
+import builtins
 import dis
 from itertools import pairwise
 from types import FunctionType
@@ -46,7 +47,7 @@ def is_instant(function: Any) -> bool:
         if step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval == "get":
             callees += before.opname.startswith("LOAD_FAST") and (before.argval,) == state
         elif step.opname == "LOAD_GLOBAL" and (step.arg or 0) & 1:  # loaded in order to be called
-            found = function.__globals__.get(step.argval, function.__builtins__.get(step.argval))  # type: ignore[attr-defined]
+            found = function.__globals__.get(step.argval, vars(builtins).get(step.argval))
             if not any(found is quick for quick in _QUICK):
                 return False
             callees += 1

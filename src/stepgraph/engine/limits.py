@@ -43,11 +43,15 @@ def stops_before_step(run: Run) -> bool:
         raise Abandoned
     if run.control and run.control.drain_requested and _may_drain(run):
         raise GraphDrained(run.control.drain_reason or "shutdown")
-    if managed := run.state.managed:
-        left = run.last_step - run.step
-        run.values = run.values | {name: value(left) for name, value in managed.items()}
+    if run.state.managed:
+        show_steps_left(run)
     _plan_next_check(run)
     return False
+
+
+def show_steps_left(run: Run) -> None:
+    left = run.last_step - run.step
+    run.values = run.values | {name: value(left) for name, value in run.state.managed.items()}
 
 
 def _plan_next_check(run: Run) -> None:

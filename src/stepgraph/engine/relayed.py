@@ -69,8 +69,10 @@ def _named_elsewhere(task: Task) -> set[str]:
 def _constants(item: Any) -> Iterator[str]:
     if isinstance(item, str):
         yield item
-    elif isinstance(item, tuple | CodeType):
-        for inner in getattr(item, "co_consts", item):
+    elif isinstance(item, CodeType):
+        yield from _constants(item.co_consts)
+    elif isinstance(item, tuple):
+        for inner in item:
             yield from _constants(inner)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -160,15 +161,24 @@ def _set(task: Task, key: Key, value: Any) -> None:
         value = value.value
     left_to_pydantic = state.model and key.name in state.model.names
     checked = "wrong-type" in state.checks and not left_to_pydantic
-    if checked and value is not None and not isinstance(value, key.types):
+    if checked and value is not None and not _fits(value, key.types):
         raise rules.wrong_type(task.node.name, key.name, type(value), describe(key.annotation))
     if len(state.fitting[key.name]) < _MOST_FITTING_TYPES:
         state.fitting[key.name].add(type(value))
     task.sets[key.name] = value
 
 
+def _fits(value: Any, types: tuple[type, ...]) -> bool:
+    """A NumPy scalar, such as a score or an index, is as good as the number that it holds."""
+    if isinstance(value, types):
+        return True
+    numpy = sys.modules.get("numpy")
+    return bool(numpy and isinstance(value, numpy.generic) and isinstance(value.item(), types))
+
+
 def _merge(task: Task, key: Key, value: Any) -> None:
-    if type(value).__hash__ is None and task.node.name != START and _take_back(task, key, value):
+    is_container = type(value).__hash__ is None or type(value) is tuple
+    if is_container and task.node.name != START and _take_back(task, key, value):
         return
     if type(value) is dict:
         value = overwrite_in(value) or value
@@ -197,7 +207,7 @@ def _take_back(task: Task, key: Key, value: Any) -> bool:
     held = task.run.values.get(key.name, MISSING)
     if value is held:
         task.edited |= {key.name}
-        if key.prepare:
+        if key.prepare and type(value) is not tuple:
             value[:] = key.prepare(value)
     elif task.send is None and value is getattr(task.input, "__dict__", {}).get(key.name):
         _take_back_copy(task, key, held, value)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepgraph import rules
 from stepgraph.checkpoint.codec import thaw
+from stepgraph.checkpoint.log import shapes
 from stepgraph.checkpoint.log.records import DONE, FAILED, INPUT, TRAIL, WAITING, Checkpoint, Due
 from stepgraph.constants import START
 from stepgraph.engine import imported, opening, questions
@@ -39,7 +40,7 @@ def begin(run: Run, journal: Journal, input: Any) -> None:
 def load_values(run: Run, checkpoint: Checkpoint | None) -> None:
     run.values = run.plan.imager.values(checkpoint.image) if checkpoint else {}
     if checkpoint and run.plan.waits:
-        run.waiting.load(thaw(checkpoint.image.get(WAITING)))
+        run.waiting.load(shapes.checked(thaw(checkpoint.image.get(WAITING)), shapes.WAITING_ENTRY))
 
 
 def _resume(run: Run, journal: Journal, command: Command[Any] | None) -> None:
@@ -60,7 +61,8 @@ def _resume(run: Run, journal: Journal, command: Command[Any] | None) -> None:
         journal.log.amend(journal.imager.image(run.values, checkpoint.image), due)
     if checkpoint and run.trail:
         trails = {n: tree for n, tree in checkpoint.image.items() if n.startswith(TRAIL)}
-        run.trail.resume({n.removeprefix(TRAIL): thaw(tree) for n, tree in trails.items()})
+        writes = {n.removeprefix(TRAIL): thaw(tree) for n, tree in trails.items()}
+        run.trail.resume(shapes.checked(writes, shapes.WRITES))
     run.resumed_at = run.step if checkpoint else None
     journal.recall()
 

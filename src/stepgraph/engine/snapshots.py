@@ -30,9 +30,12 @@ def snapshot_at(
     graph: Graph, saver: BaseCheckpointSaver, address: Address, *, subgraphs: bool
 ) -> StateSnapshot:
     """`graph` is the one that writes to the address."""
+    catch_up(saver, address.thread_id)
+    return _read(graph, Reader(saver, address.thread_id), address, subgraphs=subgraphs)
+
+
+def _read(graph: Graph, reader: Reader, address: Address, *, subgraphs: bool) -> StateSnapshot:
     thread_id, ns, position = address[:3]
-    catch_up(saver, thread_id)
-    reader = Reader(saver, thread_id)
     checkpoint = latest_of(reader, ns) if position is None else reader.at(ns, position)
     if checkpoint is None:
         config: Any = {CONF: {"thread_id": thread_id, **({"checkpoint_ns": ns} if ns else {})}}
@@ -44,7 +47,7 @@ def snapshot_at(
     for task in snapshot.tasks:
         if inner := graph.subgraphs.get(task.name):
             at = Address(thread_id, own_ns(inner, _task_ns(ns, task.name, task.id)))
-            task = task._replace(state=snapshot_at(inner, saver, at, subgraphs=True))
+            task = task._replace(state=_read(inner, reader, at, subgraphs=True))
         tasks.append(task)
     return snapshot._replace(tasks=tuple(tasks))
 

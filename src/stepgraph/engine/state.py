@@ -32,7 +32,7 @@ class Writes:
     edited: frozenset[str] = frozenset()
     """Reducer keys that were handed back, and so may have been changed in place."""
     prevalidated = False
-    """Whether `sets` came from an instance of the state's model, which has validated them."""
+    """Whether `sets` came from an instance of the state's model, whose validators have run."""
 
     def merge(self, name: str, write: Any) -> None:
         if self.merges is None:
@@ -127,11 +127,14 @@ class State:
     ) -> None:
         """Hold `after` to the state's Pydantic model, and give it the validated values."""
         assert self.model
-        changed = []
-        for name in writes.merges or () if writes.prevalidated else writes.written():
+        changed = set()
+        for name in writes.written():
             if name in after and not same(before.get(name, MISSING), after[name]):
-                changed.append(name)
+                changed.add(name)
         try:
+            for task in tasks:
+                if task.prevalidated:
+                    changed -= self.model.confirm(after, changed.intersection(task.sets))
             self.model.validate(after, changed, complete=False)
         except ValueError as error:
             from stepgraph.schema.models import first_mismatch

@@ -102,7 +102,7 @@ class Listener:
             failure = tracebacks.cleaned(error)
         while queue and not self.closed:
             yield queue.popleft()
-        if failure:
+        if failure is not None:
             raise failure
 
     async def aread(self, start: Callable[[], Work[None]]) -> AsyncIterator[Any]:
@@ -120,7 +120,7 @@ class Listener:
                 if running:
                     await _abandon(machine)
                 raise
-        if failure:
+        if failure is not None:
             raise failure
 
 

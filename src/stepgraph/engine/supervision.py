@@ -34,7 +34,7 @@ async def run_tasks(run: Run, tasks: list[Task]) -> None:
 async def supervise(task: Task) -> None:
     run = task.run
     if run.slots:
-        await run.slots.take(task)
+        await run.slots.enter(task)
     try:
         if task.node.guarded or (task.send and task.send.timeout):
             await attempt_under_policies(task)
@@ -44,7 +44,7 @@ async def supervise(task: Task) -> None:
             await task.attempt(task.node.action)
     finally:
         if run.slots:
-            run.slots.give_up(task)
+            run.slots.leave(task)
     if report(task) and run.journal and run.journal.session.must_flush():
         await run.journal.flush(task.driver)
 

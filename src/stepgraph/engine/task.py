@@ -6,6 +6,7 @@ An attempt never raises. A failure, a pause or a command for the parent becomes 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from inspect import isawaitable
 from time import monotonic
 from types import CoroutineType
@@ -156,7 +157,8 @@ class Task(Writes, Job):
             if type(error) is KeyError and (key := self._unwritten(error.args)):
                 note += f" Neither the input nor a node has written the key '{key}' yet."
             if note not in getattr(error, "__notes__", ()):
-                error.add_note(note)
+                with suppress(AttributeError):  # a frozen dataclass takes no note
+                    error.add_note(note)
         self.error = error
 
     def _unwritten(self, names: Sequence[Any]) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgraph.checkpoint.codec import freeze, thaw
-from stepgraph.checkpoint.log import ids, travel
+from stepgraph.checkpoint.log import ids, shapes, travel
 from stepgraph.checkpoint.log.records import (
     ANSWERED,
     ASKED,
@@ -66,7 +66,9 @@ class Meta(NamedTuple):
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Meta:
-        return cls(*thaw(checkpoint.image[META])) if META in checkpoint.image else cls({}, {}, None)
+        if META not in checkpoint.image:
+            return cls({}, {}, None)
+        return cls(*shapes.checked(thaw(checkpoint.image[META]), shapes.META_ENTRY))
 
 
 def open_thread(
@@ -97,6 +99,8 @@ def open_subgraph(run: Run, outer: Journal) -> Journal:
         log = session.log(ns)
     elif ns in outer.log.children:
         log = outer.log.children[ns]
+        if log.current and not log.current.due.named():  # a retry wants a new result, not the last
+            log = outer.log.children[ns] = Log(session, ns, None)
     else:
         log = outer.log.children[ns] = session.log(ns) if outer.resumed else Log(session, ns, None)
     return Journal(run, log, outer.labels)

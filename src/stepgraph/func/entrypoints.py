@@ -93,8 +93,16 @@ class _Body(NativeNode):
         self.name, self.function, self.blocks = action.name, action.function, action.blocks
 
     async def run_as_node(self, task: Task, input: Any) -> None:
-        result = self.action[task.driver](input)
-        write_all(task, _as_update(await result if inspect.iscoroutine(result) else result))
+        run = task.run
+        given = run.journal and run.journal.imager.image(run.values, {}, (START, PREVIOUS))
+        try:
+            result = self.action[task.driver](input)
+            result = await result if inspect.iscoroutine(result) else result
+        except Exception:
+            if given:  # it will run again, and must start from what it started from this time
+                run.values = run.values | run.plan.imager.values(given)
+            raise
+        write_all(task, _as_update(result))
 
 
 class _WholeInput(Input):

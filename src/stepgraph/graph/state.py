@@ -65,6 +65,11 @@ class StateGraph(GraphSpec, Generic[StateT, ContextT, InputT, OutputT]):
             self._add_schema(schema)
         self._know(context_schema)
 
+    @property
+    def channels(self) -> Mapping[str, Any]:
+        """Every key of the graph's schemas, by name."""
+        return self.keys
+
     def set_node_defaults(
         self,
         *,

@@ -27,9 +27,12 @@ Test = Callable[[Any], Mismatch | None]
 
 def deep_test(annotation: Any) -> Test:
     """A function that gives the first place where a value departs from `annotation`."""
-    options = [(outer_types(member), _inner_test(member)) for member in alternatives(annotation)]
+    # Built on first use, since an alias may refer to itself.
+    options: list[tuple[tuple[type, ...], Test | None]] = []
 
     def test(value: Any) -> Mismatch | None:
+        if not options:
+            options[:] = [(outer_types(one), _inner_test(one)) for one in alternatives(annotation)]
         found = None
         for types, inner in options:
             if isinstance(value, types) and (inner is None or (found := inner(value)) is None):
@@ -73,9 +76,9 @@ def _inner_test(member: Any) -> Test | None:
         outside = Mismatch((), f"is not one of {describe(member)}")
         return lambda value: None if value in args else outside
     if is_typeddict(origin):
-        return fields_test(origin)
+        return fields_test(member)
     if dataclasses.is_dataclass(origin):
-        by_field = fields_test(origin)
+        by_field = fields_test(member)
         return lambda value: by_field(attributes(value))
     if not args or not isinstance(origin, type):
         return None

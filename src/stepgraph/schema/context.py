@@ -53,7 +53,8 @@ class ContextSchema:
         if inherited:
             given = {name: value for name, value in given.items() if name in self.fields}
         if self.checked:
-            for name in given.keys() - self.fields.keys():
+            known = getattr(self.cls, "__dataclass_fields__", self.fields)  # with its `InitVar`s
+            for name in given.keys() - known.keys():
                 problem = f"it has no field '{name}'{rules.did_you_mean(name, self.fields)}"
                 raise rules.absent_context(self.cls.__name__, name, problem)
             self._check(given)

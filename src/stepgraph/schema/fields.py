@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple, NotRequired, Required, get_args, 
 
 from typing_extensions import ReadOnly, get_type_hints, is_typeddict
 
-from stepgraph.schema.hints import is_model
+from stepgraph.schema.hints import bind, is_model
 
 
 class Field(NamedTuple):
@@ -39,6 +39,9 @@ def _fields_of(schema: Any, resolved: bool) -> Mapping[str, Field]:
     if is_model(cls):
         return _model_fields(cls)
     hints = _resolved_hints(cls) if resolved else _raw_hints(cls)
+    if arguments := get_args(schema):
+        variables = getattr(cls, "__parameters__", ())
+        hints = {name: bind(hint, variables, arguments) for name, hint in hints.items()}
     if is_typeddict(cls):
         return {name: Field(hint, _is_required(cls, name, hint)) for name, hint in hints.items()}
     if dataclasses.is_dataclass(cls):

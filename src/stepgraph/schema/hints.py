@@ -6,9 +6,19 @@ import builtins
 import dataclasses
 import sys
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NotRequired,
+    Required,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+)
 
 from typing_extensions import ReadOnly, is_typeddict
 
@@ -29,10 +39,23 @@ def unwrap(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
             annotation = get_args(annotation)[0]
         elif type(annotation).__name__ == "TypeAliasType":
             annotation = annotation.__value__
+        elif type(origin).__name__ == "TypeAliasType":
+            annotation = bind(origin.__value__, origin.__type_params__, get_args(annotation))
         elif isinstance(annotation, typing.NewType):
             annotation = annotation.__supertype__
         else:
             return annotation, metadata
+
+
+def bind(annotation: Any, variables: Sequence[Any], arguments: Sequence[Any]) -> Any:
+    """`annotation` with arguments in the place of type variables."""
+    bound = dict(zip(variables, arguments, strict=False))
+    if isinstance(annotation, TypeVar):
+        return bound.get(annotation, annotation)
+    free = getattr(annotation, "__parameters__", ()) if get_origin(annotation) else ()
+    if free and all(isinstance(variable, TypeVar) for variable in (*free, *variables)):
+        return annotation[tuple(bound.get(variable, variable) for variable in free)]
+    return annotation
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:
@@ -52,7 +75,7 @@ def outer_types(annotation: Any) -> tuple[type, ...]:
             found += map(type, get_args(member))
         elif is_typeddict(origin):
             found.append(dict)
-        elif origin is Any or not isinstance(origin, type) or vars(origin).get("_is_protocol"):
+        elif origin is Any or not isinstance(origin, type) or _only_describes(origin):
             found.append(object)
         elif is_model(origin):
             found.append(
@@ -64,6 +87,13 @@ def outer_types(annotation: Any) -> tuple[type, ...]:
 
 
 _PROMOTIONS: dict[type, tuple[type, ...]] = {float: (float, int), complex: (complex, float, int)}
+
+
+def _only_describes(cls: type) -> bool:
+    """Whether the values that it stands for are not its instances, as with `EmailStr`."""
+    is_marker = cls.__module__.startswith("pydantic.") and cls.__bases__ == (object,)
+    is_file = cls in (typing.IO, typing.TextIO, typing.BinaryIO)
+    return is_file or bool(vars(cls).get("_is_protocol")) or (is_marker and not is_model(cls))
 
 
 def is_model(cls: Any) -> bool:
@@ -80,15 +110,17 @@ def has_fields(annotation: Any) -> bool:
     )
 
 
-def describe(annotation: Any) -> str:
-    """An annotation as its author would write it."""
+def describe(annotation: Any, within: tuple[Any, ...] = ()) -> str:
+    """An annotation as its author would write it. An alias may occur `within` itself."""
+    if any(annotation == outer for outer in within):
+        return getattr(annotation, "__name__", "...")
     names = []
     for member in alternatives(annotation):
         origin, args = get_origin(member), get_args(member)
         if origin is Literal:
             names.append(f"Literal[{', '.join(map(repr, args))}]")
         elif origin and args:
-            inner = ("..." if arg is ... else describe(arg) for arg in args)
+            inner = ("..." if arg is ... else describe(arg, (*within, annotation)) for arg in args)
             names.append(f"{describe(origin)}[{', '.join(inner)}]")
         else:
             names.append("None" if member is NoneType else getattr(member, "__name__", str(member)))

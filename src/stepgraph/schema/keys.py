@@ -93,7 +93,10 @@ class Key:
 
 
 def unshared(value: Any) -> Any:
-    """A shallow copy of a container, so that changing it leaves the giver's one alone."""
+    """A shallow copy of a container, so that changing it leaves the giver's one alone, and so
+    that writing it again is not taken for handing the state back."""
+    if type(value) is tuple:
+        return (*value,)
     return copy.copy(value) if isinstance(value, _CONTAINERS) else value
 
 

@@ -8,13 +8,13 @@ as they are. Validators of the model as a whole still see all of it.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
 from pydantic_core import PydanticUndefined, SchemaValidator
 
-from stepgraph.schema.conformance import Mismatch
+from stepgraph.schema.conformance import Mismatch, Test, deep_test
 from stepgraph.schema.fields import fields_of
 
 _NOTHING: frozenset[str] = frozenset()
@@ -33,6 +33,10 @@ class Model:
             for name, info in cls.model_fields.items()
             for path in _paths(info.validation_alias)
         ]
+        infos, always = cls.model_fields.items(), cls.model_config.get("validate_default")
+        self._raw_defaults = frozenset(n for n, info in infos if info.validate_default or always)
+        self._derived = [n for n, info in infos if info.default_factory_takes_validated_data]
+        """Fields whose default is made from the others. It is made once, and then kept."""
         self._validator = lru_cache(maxsize=256)(self._build_validator)
 
     def by_name(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -67,6 +71,25 @@ class Model:
         held = instance.__dict__
         for name in instance.__pydantic_fields_set__:
             values[name] = held[name]
+        for name in self._derived:
+            values[name] = held[name]
+
+    def confirm(self, values: Mapping[str, Any], names: Iterable[str]) -> frozenset[str]:
+        """Check fields that were read from an instance, and give those that can stay as they are.
+
+        Its validators must not take effect twice, but `model_copy` and assignment get past them.
+        """
+        typed = frozenset(
+            n for n in self.names.intersection(names) if not self._tests[n](values[n])
+        )
+        if typed:
+            absent = self.required.difference(values)
+            self._validator(typed, absent, again=True).validate_python(self._own(values))
+        return typed
+
+    @cached_property
+    def _tests(self) -> dict[str, Test]:
+        return {name: deep_test(field.annotation) for name, field in fields_of(self.cls).items()}
 
     def _own(self, values: Mapping[str, Any]) -> dict[str, Any]:
         if self.names.issuperset(values):
@@ -76,10 +99,15 @@ class Model:
     def _instance(
         self, own: dict[str, Any], checked: frozenset[str], absent: frozenset[str]
     ) -> BaseModel:
+        if self._raw_defaults:
+            checked |= self._raw_defaults.difference(own)
         return self._validator(checked, absent).validate_python(own)  # type: ignore[no-any-return]
 
-    def _build_validator(self, checked: frozenset[str], absent: frozenset[str]) -> SchemaValidator:
+    def _build_validator(
+        self, checked: frozenset[str], absent: frozenset[str], *, again: bool = False
+    ) -> SchemaValidator:
         core: Any = self.cls.__pydantic_core_schema__
+        core = _for_parsed_values(core) if again else core
         definitions = {schema["ref"]: schema for schema in core.get("definitions", ())}
 
         def rebuild(schema: Any) -> Any:
@@ -97,6 +125,16 @@ class Model:
 
         # Left to itself, pydantic-core would use the class's own validator and not this schema.
         return SchemaValidator(rebuild(core), {"title": self.cls.__name__}, _use_prebuilt=False)
+
+
+def _for_parsed_values(schema: Any) -> Any:
+    """A core schema without the validators that expect raw input."""
+    if type(schema) is not dict:
+        return list(map(_for_parsed_values, schema)) if type(schema) is list else schema
+    if schema.get("type") in ("function-before", "function-wrap", "function-plain", "json"):
+        inner = _for_parsed_values(schema.get("schema") or {"type": "any"})
+        return inner | {"ref": schema["ref"]} if "ref" in schema else inner
+    return {key: _for_parsed_values(value) for key, value in schema.items()}
 
 
 def _field(schema: Any, checked: bool) -> dict[str, Any]:

@@ -51,12 +51,20 @@ def view_of(schema: Any, *, validated: bool) -> View:
     """Makes an instance of `schema`. `validated` says that Pydantic has seen the values."""
     if model := as_model(schema):
         return model.view if validated else model.parse
-    cls = get_origin(schema) or schema
+    cls: type = get_origin(schema) or schema
     if dataclasses.is_dataclass(cls):
         arguments = dict_view([field.name for field in dataclasses.fields(cls) if field.init])
-        return lambda values: schema(**arguments(values))
+        if later := [field.name for field in dataclasses.fields(cls) if not field.init]:
+            return lambda values: _assigned(cls(**arguments(values)), project(values, later))
+        return lambda values: cls(**arguments(values))
     names = fields_of(schema)
     return dict_view(names) if names and ROOT not in names else lambda values: values.get(ROOT)
+
+
+def _assigned(instance: Any, values: Values) -> Any:
+    for name, value in values.items():
+        object.__setattr__(instance, name, value)  # it may be frozen
+    return instance
 
 
 def update_in(result: Any) -> Mapping[str, Any] | None:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
+from operator import attrgetter
+from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgraph.checkpoint.codec import LIST, Tree, dumps, loads, seal, unseal
 from stepgraph.checkpoint.delta import Delta, apply_all, replaced
+from stepgraph.checkpoint.log import shapes
 from stepgraph.checkpoint.log.records import (
     AMEND,
     DONE,
@@ -42,6 +46,10 @@ class Record(NamedTuple):
         return self.parts[0] in (STEP, SNAPSHOT)
 
     @property
+    def is_note(self) -> bool:
+        return self.parts[0] not in (STEP, SNAPSHOT, AMEND)
+
+    @property
     def seed(self) -> int:
         return self.parts[5] or self.position
 
@@ -58,6 +66,9 @@ class Reader:
         self.saver = saver
         self.thread_id = thread_id
         self.cipher = getattr(saver.serde, "cipher", None)
+        self._images: dict[str, tuple[range, Image]] = {}
+        """For each parent, the image that was last leant on, and the rows over which it holds."""
+        self._remembering = RLock()
 
     def seal(self, ns: str, position: int, payload: bytes) -> bytes:
         return seal(payload, self.cipher, self._context(ns, position) if self.cipher else b"")
@@ -148,7 +159,8 @@ class Reader:
             if kind != SNAPSHOT:
                 image = _changed(image, [_changes(record)])
             if record.is_step:
-                _, parent, number, source, seed, by, due, results = parts[:8]
+                fields = shapes.checked(parts[1:8], shapes.STEP_FIELDS)
+                parent, number, source, seed, by, due, results = fields
                 parent = previous if parent is None else parent
                 previous = at = record.position
                 due = unpack_due(due, image)
@@ -159,9 +171,9 @@ class Reader:
             elif kind == AMEND:
                 checkpoint.image = image
                 if parts[1] is not None:
-                    checkpoint.due = unpack_due(parts[1], image)
+                    checkpoint.due = unpack_due(shapes.checked(parts[1], shapes.DUE), image)
             else:
-                task, content = parts
+                task, content = shapes.checked(parts, shapes.NOTES[kind])
                 if kind == DONE:
                     content = [upon(image, content[0]), *content[1:]]
                 checkpoint.notes.append(Note(kind, task, content, record.position))
@@ -170,11 +182,25 @@ class Reader:
     def _whole(self, snapshot: Record) -> Image:
         """A snapshot's image. A subgraph's first may lean on an earlier row of its parent."""
         base: Image = {}
-        if leans_on := snapshot.leans_on:
-            if leans_on[1] >= snapshot.position or not (parent := self.latest(*leans_on)):
+        if leans_on := shapes.checked(snapshot.leans_on, shapes.SUPPORT):
+            if leans_on[1] >= snapshot.position:
                 raise self._damaged()
-            base = parent.image
+            base = self._image_at(*leans_on)
         return upon(base, snapshot.parts[1])
+
+    def _image_at(self, ns: str, row: int) -> Image:
+        """A parent's image. The subgraphs of a wide step all lean on one, which is read once."""
+        with self._remembering:
+            rows, image = self._images.get(ns, (range(0), {}))
+            if row not in rows:
+                chain = self.chain(ns, row)
+                if not (checkpoint := self.checkpoint_of(ns, chain)):
+                    raise self._damaged()
+                first = next(record for record in reversed(chain) if not record.is_note).position
+                notes = takewhile(attrgetter("is_note"), self.records(ns, row + 1))
+                last = max((note.position for note in notes), default=row)
+                _, image = self._images[ns] = range(first, last + 1), checkpoint.image
+            return image
 
     def _record(self, row: Row) -> Record:
         parts = loads(self.unseal(row))

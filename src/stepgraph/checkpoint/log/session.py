@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from threading import Lock, RLock
+from threading import RLock
 from typing import TYPE_CHECKING
 
 from stepgraph.checkpoint.base import Row
 from stepgraph.checkpoint.log import flusher, ids
 from stepgraph.checkpoint.log.reading import Reader
 from stepgraph.checkpoint.log.writing import Log, Tip
+from stepgraph.errors import StorageError
 
 if TYPE_CHECKING:
     from stepgraph.checkpoint.base import BaseCheckpointSaver
@@ -31,8 +32,8 @@ class Session:
         self._grouped = durability == "async"
         self._rows: list[tuple[int, str, bytes]] = []
         self.adding = RLock()
-        """Rows that are added while this is held are committed together."""
-        self._flushing = Lock()
+        """Guards all its logs. Rows that are added while it is held are committed together."""
+        self._flushing = RLock()
         self._failure: Exception | None = None
         self._lasting: dict[str, Log] = {}
         self.busy: set[str] = set()
@@ -85,11 +86,11 @@ class Session:
 
     def must_flush(self) -> bool:
         """Whether the run should commit before it goes on."""
-        rows = self._rows
-        if self.at_exit or not rows:
-            return False
+        if not self._grouped:  # its rows may have left with another thread's commit, not yet done
+            return self._last > self.head and not self.at_exit
         # A busy interpreter can starve the flusher, and then the run has to do its work.
-        return not self._grouped or self._last - rows[0][0] > _OVERDUE
+        rows = self._rows
+        return self._last - rows[0][0] > _OVERDUE if rows else False
 
     def flush(self) -> None:
         with self._flushing:
@@ -117,7 +118,10 @@ class Session:
     def close(self) -> None:
         """Commit what is left, and keep the end of the log for this process's next call."""
         try:
-            self.flush()
+            with self._flushing:
+                self.flush()
+                # A sync node can outlive a cancelled run, and must not write under the next one.
+                self._failure = StorageError("The run that this belongs to has ended.")
         finally:
             if self.saver.unsaved.get(self.thread_id) is self:
                 self.saver.unsaved.pop(self.thread_id, None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stepgraph.checkpoint.codec import dumps
@@ -56,7 +55,6 @@ class Log:
         self.ns = ns
         self.written = self.current = tip and _own_copy(tip.checkpoint)
         self._last_row, self._weight, self._limit = tip[1:] if tip else (0, 0, 0)
-        self._noting = Lock()
         self.children: dict[str, Log] = {}
         """The logs of the subgraphs that the current step has run, which a retry goes on with."""
 
@@ -90,9 +88,8 @@ class Log:
             pack_due(checkpoint.due, image),
             results,
         ]
-        if leaning_on and leaning_on.written:
-            with leaning_on._noting:
-                base, row = leaning_on.written.image, (leaning_on.ns, leaning_on._last_row)
+        if leaning_on and (support := leaning_on._support(checkpoint.position)):
+            base, row = support
             record = [SNAPSHOT, against(base, image), *fields, row]
         elif written is None or (self._weight > self._limit and self._outweighs(image)):
             record = [SNAPSHOT, against({}, image), *fields, None]
@@ -115,7 +112,7 @@ class Log:
     def note(self, kind: int, task: TaskKey, content: Any) -> None:
         current, position = self.current, 0
         assert current
-        with self._noting:
+        with self.session.adding:
             if self.at_head:
                 # A node that returns the whole state should not have it stored again.
                 packed = (
@@ -128,10 +125,17 @@ class Log:
         """Change the current checkpoint without making a new one."""
         current = self.current
         assert current
-        with self._noting:
+        with self.session.adding:
             if self.at_head and ((changes := changes_between(current.image, image)) or due):
                 self._add([AMEND, changes, due and pack_due(due, image)])
             current.image, current.due = image, due or current.due
+
+    def _support(self, position: int) -> tuple[Image, tuple[str, int]] | None:
+        """Its image and last row, if a snapshot at `position` (0 for the next) would follow it."""
+        with self.session.adding:
+            if self.written and not 0 < position <= self._last_row:
+                return self.written.image, (self.ns, self._last_row)
+        return None
 
     def _add(self, record: list[Any], position: int = 0) -> int:
         payload = dumps(record)
