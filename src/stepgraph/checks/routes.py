@@ -51,7 +51,7 @@ class Ways:
     """The graphs that it is or calls."""
     is_graph: bool = False
 
-    @property
+    @lazy
     def declared(self) -> dict[str, str | None] | None:
         return None if self.spec is None or self.spec.ends is None else dict(self.spec.ends)
 
@@ -95,6 +95,7 @@ class Ways:
     def is_readable(self) -> bool:
         return self.is_graph or not self.reading.opaque
 
+    @lazy
     def exits(self) -> list[Exit]:
         """Some of these may name no node."""
         found = [Exit(target, None, False) for target in self.static + self.joined]
@@ -107,6 +108,7 @@ class Ways:
                 found += [Exit(router.node_for(target)) for target in outcome.targets]
         return found
 
+    @lazy
     def dormant(self) -> set[str]:
         readings = (self.reading, self.handler, *(router.reading for router in self.routers))
         return {text for reading in readings for text in reading.notes.dormant}
@@ -130,7 +132,7 @@ class Routes:
 
     @lazy
     def named_targets(self) -> set[str]:
-        return {exit.target for ways in self.nodes.values() for exit in ways.exits()}
+        return {exit.target for ways in self.nodes.values() for exit in ways.exits}
 
     @lazy
     def reached(self) -> set[str]:
@@ -146,11 +148,11 @@ class Routes:
                 joins.setdefault(source, []).append(join)
         while pending:
             ways = self.nodes[pending.pop()]
-            targets = {exit.target for exit in ways.exits() if exit.conditional}
+            targets = {exit.target for exit in ways.exits if exit.conditional}
             targets.update(ways.static)
             for typo in [to for to in targets if to and not self.leads_somewhere(to)]:
                 targets.update(get_close_matches(str(typo), list(self.spec.nodes), n=1))
-            targets |= ways.dormant()
+            targets |= ways.dormant
             for join in joins.get(ways.name, ()):
                 waiting[join].discard(ways.name)
                 if not waiting[join]:

@@ -25,7 +25,12 @@ COMMANDS = {
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # importing Rich would double the time of --help
+    )
     app.callback()(_root)
     for name, path in COMMANDS.items():
         module = import_module(path)

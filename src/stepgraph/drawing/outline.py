@@ -60,11 +60,11 @@ def _edges(routes: Routes, ways: Ways) -> Iterator[Edge]:
 def _exits(routes: Routes, ways: Ways) -> list[Exit]:
     exits = [
         exit if routes.leads_somewhere(exit.target) else Exit(UNKNOWN, str(exit.target))
-        for exit in ways.exits()
+        for exit in ways.exits
         if exit.target is not None
     ]
     # A branch that a setting turns off is drawn only where it explains a node.
-    dormant = (name for name in sorted(ways.dormant()) if name in routes.spec.nodes)
+    dormant = (name for name in sorted(ways.dormant) if name in routes.spec.nodes)
     exits += [Exit(name) for name in dormant if name not in routes.named_targets]
     if ways.goes_unnamed:
         exits.append(Exit(UNKNOWN))
