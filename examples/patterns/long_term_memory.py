@@ -33,7 +33,7 @@ builder = StateGraph(MessagesState, context_schema=Context).add_sequence([rememb
 graph = builder.add_edge(START, "remember").compile(InMemorySaver(), store=InMemoryStore())
 
 if __name__ == "__main__":
-    turns = [("ada", "Remember: I drink tea"), ("ada", "What do I drink?"), ("bob", "And me?")]
+    turns = [("u-1", "Remember: I drink tea"), ("u-1", "What do I drink?"), ("u-2", "And me?")]
     for number, (user, text) in enumerate(turns):
         thread = {"configurable": {"thread_id": str(number)}}
         result = graph.invoke({"messages": text}, thread, context=Context(user))

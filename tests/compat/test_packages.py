@@ -11,7 +11,7 @@ LANDMARKS = {
     "langchain_agents": ["tool weather: Sun in Rome", "[REDACTED_EMAIL]", "ai: From the spare"],
     "mcp_adapters": ["tool add: 5", "Too large, after 4 messages"],
     "supervisor": ["By how much?", "tool double: 8", "ai supervisor: Four people"],
-    "swarm": ["active: Bob", "ai Alice: It is 12"],
+    "swarm": ["active: shipping", "ai billing: It is 120"],
 }
 
 

@@ -5,25 +5,25 @@ from langgraph_swarm import create_handoff_tool, create_swarm
 from scripted import Scripted, call, show
 
 
-def add(a: int, b: int) -> int:
-    """Add two numbers."""
-    return a + b
+def amount_due(invoice: int) -> int:
+    """Look up what an invoice comes to."""
+    return {1001: 120}[invoice]
 
 
-alice = create_agent(
-    Scripted(replies=[call("transfer_to_bob"), call("add", a=5, b=7), "It is 12"]),
-    [add, create_handoff_tool(agent_name="Bob")],
-    name="Alice",
+billing = create_agent(
+    Scripted(replies=[call("transfer_to_shipping"), call("amount_due", invoice=1001), "It is 120"]),
+    [amount_due, create_handoff_tool(agent_name="shipping")],
+    name="billing",
 )
-bob = create_react_agent(
-    Scripted(replies=["Ahoy", call("transfer_to_alice")]),
-    [create_handoff_tool(agent_name="Alice")],
-    name="Bob",
+shipping = create_react_agent(
+    Scripted(replies=["On its way", call("transfer_to_billing")]),
+    [create_handoff_tool(agent_name="billing")],
+    name="shipping",
 )
-app = create_swarm([alice, bob], default_active_agent="Alice").compile(InMemorySaver())
+app = create_swarm([billing, shipping], default_active_agent="billing").compile(InMemorySaver())
 config = {"configurable": {"thread_id": "1"}}
-for text in ("Get me Bob", "What is 5 + 7?"):
+for text in ("Where is my parcel?", "How much is invoice 1001?"):
     result = app.invoke({"messages": [{"role": "user", "content": text}]}, config)
     print("active:", result["active_agent"])
 show(result["messages"])
-print(app.builder.nodes["Alice"].ends and list(app.builder.nodes["Alice"].ends))
+print(list(app.builder.nodes["billing"].ends))
