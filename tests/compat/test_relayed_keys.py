@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import pytest
 
-from stepgraph import START, Command, Send, StateGraph
+from stepgraph import START, Command, RetryPolicy, Send, StateGraph
 from stepgraph.errors import RuleError
 
 
@@ -29,9 +29,18 @@ def changed(state, **values):
     return state
 
 
-def sent_to(node):
-    builder = StateGraph(Outer).add_node("work", node)
-    return builder.add_conditional_edges(START, lambda _: Send("work", {"item": 2})).compile()
+def misspells(state):
+    state["shraed"] = 2
+    return state
+
+
+def item_of(number):
+    return {"item": number}
+
+
+def sent_to(node, **options):
+    builder = StateGraph(Outer).add_node("work", node, **options).add_node("twin", node)
+    return builder.add_conditional_edges(START, lambda _: Send("work", item_of(2))).compile()
 
 
 def handing_up(update):
@@ -64,7 +73,9 @@ def test_a_relayed_key_is_dropped(graph):
         single(lambda state: APART.invoke(state)),
         single(lambda state: changed(CHILD.invoke(state), shraed=2)),
         sent_to(lambda state: {**state, "item": 5}),
-        sent_to(lambda state: changed(state, shraed=2)),
+        sent_to(lambda state: changed(state, item=5)),
+        sent_to(misspells),
+        sent_to(lambda state: {**misspells(state)}),
         handing_up(lambda state: {"scratch": state["scratch"]}),
         handing_up(lambda state: {**state, "scratch": 4}),
     ],
@@ -72,3 +83,16 @@ def test_a_relayed_key_is_dropped(graph):
 def test_a_key_that_the_node_chose_is_named(graph):
     with pytest.raises(RuleError, match="unknown-key"):
         graph.invoke({"shared": 1})
+
+
+def test_a_key_added_by_a_failed_attempt_is_named():
+    outages = [ConnectionError()]
+
+    def flaky(state):
+        if outages:
+            misspells(state)
+            raise outages.pop()
+        return state
+
+    with pytest.raises(RuleError, match="shraed"):
+        sent_to(flaky, retry_policy=RetryPolicy(initial_interval=0, jitter=False)).invoke({})

@@ -219,6 +219,8 @@ class Run(_Lazily):
         for index, send in enumerate(sends):
             task = Task(self, self.plan.nodes[send.node])
             task.send, task.key = send, index
+            if type(send.arg) is dict:
+                task.sent = send.arg.copy()
             tasks.append(task)
         return tasks
 

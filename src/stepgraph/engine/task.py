@@ -46,6 +46,8 @@ class Task(Writes, Job):
     send: Send | None
     key: str | int
     """Names it within its step: its node's name, or its place among the `Send`s."""
+    sent: dict[str, Any] | None = None
+    """The dict that its `Send` carried, before the node could change it."""
     failure: NodeError | None = None
     """The error that it is handling, once its node has given way to an error handler."""
     tries = 1
