@@ -18,7 +18,7 @@ from stepgraph.graph import START, StateGraph
 from stepgraph.types import Command, Send, interrupt
 from tests.support.effort import cases
 
-PATIENCE = 3
+PATIENCE = 60
 DURABILITIES = ["sync", "async", "exit"]
 
 

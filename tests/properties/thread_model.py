@@ -88,9 +88,16 @@ def build(saver, world):
     def node(name):
         def run(state):
             time.sleep(0.0002 if name.endswith("close") else 0)  # so that siblings interleave
-            return work(name, state, world, interrupt)
+            return work(name, state, world, ask)
 
         return run
+
+    def ask(question):
+        return interrupt(question)
+
+    def last(state):
+        """Unlike the others, it can be seen to call `interrupt`."""
+        return work("last", state, world, interrupt)
 
     builder = StateGraph(State)
     for name in ("first", "left", "right"):
@@ -99,7 +106,7 @@ def build(saver, world):
         steps = [(part, node(f"{name}.{part}")) for part in ("open", "close")]
         inner = StateGraph(SubState).add_sequence(steps).add_edge(START, "open")
         builder.add_node(name, inner.compile(checkpointer=mode))
-    builder.add_node("spin", node("spin")).add_node("last", node("last"))
+    builder.add_node("spin", node("spin")).add_node(last)
     builder.add_edge(START, "first").add_edge("last", END)
     for name in FAN:
         builder.add_edge("first", name).add_edge(name, "spin")
@@ -157,6 +164,8 @@ class Model:
     def __init__(self):
         self.history = []
         self.visits = 0
+        self.failed = False
+        """Whether a task of the current step has failed."""
         self.world = World()
 
     @property
@@ -210,19 +219,26 @@ class Model:
             saved.progress = deepcopy(progress)
         self.history.append(saved)
 
-    def run(self, saved, durability, breakpoint=None):
+    def run(self, saved, durability):
         live, made = deepcopy(saved.values), [] if saved is self.head else [saved]
-        # A change that no node returned is stored when the run stops.
-        scratch = deepcopy(live.get("scratch"))
-        while saved.next and self._run_tasks(saved, live):
+        # A change that no node returned is stored before `last`, and when the run stops.
+        scratch, exact = deepcopy(live.get("scratch")), saved
+        while saved.next:
+            done, self.failed = len(saved.progress.done), False
+            if not self._run_tasks(saved, live):
+                undone = saved is exact or (self.failed and durability != "exit")
+                if undone and len(saved.progress.done) == done:
+                    live["scratch"] = scratch  # the tasks that changed it will run again
+                break
             for name in saved.next:
                 reduce(live, deepcopy(saved.progress.done[name]))
-            if saved.next == (START,):
-                scratch = deepcopy(live.get("scratch"))
             next = following(saved.next[0], live)
+            if saved.next == (START,) or next == ("last",):
+                scratch = deepcopy(live.get("scratch"))
             values = deepcopy({**live, "scratch": scratch})
             saved = Saved(values, next, saved.step + 1, "loop", saved.next, self.visits)
             made.append(saved)
+            exact = saved if next == ("last",) else exact
         saved.values = live
         self.history += made[-1:] if durability == "exit" else made
 
@@ -234,6 +250,7 @@ class Model:
             try:
                 update = saved.input if name == START else self._task(name, live, progress)
             except Broken:
+                self.failed = True
                 continue
             except Asked as question:
                 progress.asked[name] = question.args[0]

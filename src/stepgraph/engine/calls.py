@@ -23,6 +23,7 @@ from stepgraph.engine.pushes import push
 from stepgraph.engine.supervision import supervise
 from stepgraph.engine.task import Task
 from stepgraph.errors import GraphBubbleUp, GraphInterrupt
+from stepgraph.schema.copies import detached
 
 if TYPE_CHECKING:
     from stepgraph.engine.action import Action
@@ -186,7 +187,10 @@ class Calls:
     def _recorded(self, call: Call) -> Any:
         if journal := call.run.journal:
             return call.recall(journal.recorded)
-        return call.recall(lambda key: self.results.get(key, MISSING)) if self.results else MISSING
+        return call.recall(self._remembered) if self.results else MISSING
+
+    def _remembered(self, key: str) -> Any:
+        return detached(self.results.get(key, MISSING), records=True)
 
     async def _run(self, call: Call) -> Any:
         if (events := call.run.events) and events.of_tasks:
@@ -199,7 +203,7 @@ class Calls:
             self.asked += questions.questions_in(call.error)
             raise call.error
         if self.task.node.policies.retry:
-            self.results[call.key] = call.value
+            self.results[call.key] = detached(call.value, records=True)
             self.results[f"{call.key}{_PUSHED}"] = call.pushed
         return call.value
 

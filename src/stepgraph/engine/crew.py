@@ -99,7 +99,7 @@ class Crew(Generic[T]):
         if listener:
             listener.signal = self.signal
         while self._busy():
-            if self.failed and not self.queued:
+            if self.failed and not self.queued and self.driver.is_async:
                 # A sync node cannot be stopped, so it may as well finish and be saved.
                 self._cancel(lambda task: not task.blocks)
             left = None if deadline is None else deadline - monotonic()

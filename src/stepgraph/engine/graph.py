@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from stepgraph._lazy import lazy
+from stepgraph.types import interrupt
 
 if TYPE_CHECKING:
     from stepgraph.cache.base import BaseCache
@@ -48,6 +50,11 @@ class Graph:
         return graph
 
 
+def may_ask(action: Action) -> bool:
+    """Whether its function can be seen to call `interrupt`."""
+    return any(named is interrupt for named in _named_by(action.function, action.target))
+
+
 def _graphs_of(action: Action) -> Iterator[Graph]:
     function = action.function or getattr(action.target, "function", None)
     return _graphs_among([action.target, *_named_by(function, action.target)])
@@ -69,7 +76,8 @@ def _named_by(function: Any, target: Any) -> Iterator[Any]:
     if code is None:
         return
     names = dict.fromkeys(_names_in(code))
-    holders = [getattr(function, "__self__", None), *getattr(target, "keywords", {}).values()]
+    given = target.keywords.values() if isinstance(target, partial) else ()
+    holders = [getattr(function, "__self__", None), *given]
     holders += [function.__globals__[name] for name in names if name in function.__globals__]
     for cell in function.__closure__ or ():
         try:

@@ -6,15 +6,15 @@ So the writes themselves are kept, and go through the parent's reducer in turn.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from stepgraph.engine.launch import execute, prepare
-from stepgraph.engine.results import Several, change_between, write_all
+from stepgraph.engine.results import Several, as_overwrite, change_between, write_all
 from stepgraph.engine.state import same
-from stepgraph.errors import ParentCommand
-from stepgraph.schema.keys import unshared
-from stepgraph.types import Command, Overwrite
+from stepgraph.schema.copies import FROZEN_CONTAINERS, unshared
+from stepgraph.types import Overwrite
 
 if TYPE_CHECKING:
     from stepgraph.engine.graph import Graph
@@ -31,10 +31,7 @@ async def run_subgraph(graph: Graph, task: Task, input: Any) -> Any:
         await execute(run, input)  # they have no keys in common
         return run.output
     trail = run.trail = Trail(run, task)
-    try:
-        await execute(run, input)
-    except ParentCommand as leaving:
-        raise ParentCommand(*map(trail.own_part, leaving.args)) from None
+    await execute(run, input)
     trail.hand_over()
     return None
 
@@ -77,7 +74,8 @@ class Trail:
 
     def _edits_to(self, name: str, held: Any) -> list[Any]:
         copy = self._copies.get(name)
-        return [] if same(copy, held) else [change_between(copy, held)]
+        unchanged = same(copy, held) or type(held) in FROZEN_CONTAINERS
+        return [] if unchanged else [change_between(copy, held)]
 
     def _copy(self, values: Values) -> None:
         self._copies = {name: unshared(values[name]) for name in self.reduced if name in values}
@@ -87,29 +85,49 @@ class Trail:
         update = {}
         for name, writes in self.writes.items():
             if name in values and name in self.shared:
-                update[name] = self._own(name, writes)
+                update[name] = self._own(name, writes, values[name])
         write_all(task, update)
         if (model := self.run.state.model) and model is task.run.state.model:
             task.prevalidated = True
         if task.run.events or task.run.tracer:
             task.shown = {name: values[name] for name in self.shared if name in values}
 
-    def own_part(self, command: Command[Any]) -> Command[Any]:
-        """A command for the parent, less what the parent gave in each container it hands back."""
-        if type(command.update) is not dict:
-            return command
-        update, values = dict(command.update), self.run.values
+    def own_part(self, task: Task, update: Values, *, is_whole: bool) -> Values:
+        """An update for the parent, less what the parent gave in each value that it hands back."""
+        own, values = dict(update), self.run.values
+        copies = getattr(task.input, "__dict__", {}) if task.send is None else {}
         for name in self.reduced:
-            if type(held := values.get(name)) is list and update.get(name) is held:
-                edits = self._edits_to(name, held)
-                update[name] = self._own(name, [*self.writes.get(name, ()), *edits])
-        return Command(update=update, goto=command.goto)
+            if name not in update or name not in values:
+                continue
+            value = update[name]
+            is_container = type(value).__hash__ is None or type(value) in FROZEN_CONTAINERS
+            if (is_container and value is copies.get(name)) or (
+                (is_container or is_whole) and value is values[name]
+            ):
+                edits = self._edits_to(name, value)
+                own[name] = self._own(name, [*self.writes.get(name, ()), *edits], value)
+        return own
 
-    def _own(self, name: str, writes: list[Any]) -> Any:
-        value = self.run.values[name]
+    def follow_parent(self, given: dict[str, list[Any]]) -> None:
+        """A subgraph that keeps its state has handed over all that it holds in a shared key. To
+        be given that again is to start from the parent's value, and not to add it."""
+        keys = self.run.state.keys
+        for name in self.reduced if self.task.send is None else ():
+            if name in given and keys[name].reducer is operator.add:
+                given[name] = [as_overwrite(write) for write in given[name]]
+
+    def _own(self, name: str, writes: list[Any], value: Any) -> Any:
         if name not in self.reduced:
             return self._last_value(name, value)
-        return Overwrite(value) if Overwrite in map(type, writes) else Several(writes)
+        if Overwrite in map(type, writes):
+            return Overwrite(value)
+        outer = self.task.run
+        if outer.state.keys[name].reducer is not self.run.state.keys[name].reducer:
+            # Its writes may be in a form that only its own reducer reads.
+            change = change_between(outer.values.get(name), value)
+            if type(change) is list and change and self.task.send is None:
+                return change
+        return Several(writes)
 
     def _last_value(self, name: str, value: Any) -> Any:
         """If the parent adds to a list that the subgraph only extended, the new items."""

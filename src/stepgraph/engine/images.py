@@ -14,6 +14,7 @@ from stepgraph.checkpoint.codec import LIST, SecretError, Tree, freeze, register
 from stepgraph.checkpoint.delta import appending, diff, replacing
 from stepgraph.checkpoint.log.records import Changes, Due, Image
 from stepgraph.constants import CHANNEL
+from stepgraph.engine.graph import may_ask
 from stepgraph.engine.state import Writes
 from stepgraph.errors import UnstorableError
 from stepgraph.types import Interrupt, Send
@@ -35,6 +36,12 @@ class Imager:
         self.stored = {
             n: None for n in (*state.readable, *self.of_channels) if n not in state.channels
         }
+        self.askers = {
+            node
+            for node in plan.nodes.values()
+            if any(map(may_ask, (node.action, *(router.action for router in node.routers))))
+        }
+        """The nodes that can be seen to call `interrupt`."""
         for schema in plan.spec.schemas:
             register_annotation(schema)
 
@@ -183,7 +190,11 @@ def thaw_questions(frozen: Iterable[Sequence[Any]]) -> tuple[Interrupt, ...]:
 
 
 def describe_error(error: BaseException) -> list[str]:
-    return [repr(error), type(error).__name__, str(error)]
+    name = type(error).__name__
+    try:
+        return [repr(error), name, str(error)]
+    except Exception:  # a fault in its `__str__` must not take its place
+        return [f"{name}()", name, ""]
 
 
 def revive_error(name: str, message: str) -> Exception:

@@ -1,4 +1,4 @@
-"""Telling from its bytecode that a function returns at once, or changes nothing.
+"""Telling from its bytecode that a function returns at once.
 
 A sync function must not block an event loop, so it is sent to a thread, which costs fifty times
 what a typical router does. One that has no loop and calls nothing but a few builtins can stay.
@@ -21,14 +21,6 @@ _MAY_WAIT = (
     "JUMP_BACKWARD", "POP_JUMP_BACKWARD", "FOR_ITER", "GET_ITER", "GET_AWAITABLE", "GET_AITER",
     "BEFORE_", "LOAD_SPECIAL", "IMPORT_", "MAKE_FUNCTION", "LIST_EXTEND", "UNPACK_",
 )  # fmt: skip
-_MAY_WRITE = {
-    code for name, code in dis.opmap.items() if name.startswith(("CALL", "STORE_", "DELETE_"))
-}
-
-
-def only_reads(function: Any) -> bool:
-    """Whether it neither assigns nor calls."""
-    return type(function) is FunctionType and _MAY_WRITE.isdisjoint(function.__code__.co_code[::2])
 
 
 def is_instant(function: Any) -> bool:

@@ -57,6 +57,8 @@ class Journal:
         self.sound = False
         """Whether the run's values are those of the current checkpoint, in-place edits aside."""
         self.resumed = False
+        self._exact: Checkpoint | None = None
+        """The last checkpoint that was known to have every change in place."""
         self._recorded: dict[str, Tree] = {}
         """The current step's answers by question, and its calls' results by key."""
         self._unedited: Image | None = None
@@ -74,6 +76,7 @@ class Journal:
     def recall(self) -> None:
         """Take up the current checkpoint's step where it was left."""
         self.resumed = self.sound = True
+        self._exact = self.checkpoint
         notes = self.checkpoint.notes
         self._recorded = dict(n.content for n in notes if n.kind in (ANSWERED, CALLED))
 
@@ -104,9 +107,13 @@ class Journal:
         self._recorded, self.log.children = {}, {}
         at_exit = self.session.at_exit
         checkpoint = self.next_checkpoint(done, "loop", () if at_exit else self.run.tasks)
+        if (askers := self.imager.askers) and any(task.node in askers for task in self.run.tasks):
+            self._exact = checkpoint
         if at_exit:
             if self._unedited:
                 self._take_edits_back()
+            if self._exact is checkpoint:
+                checkpoint.image = self.imager.image(self.run.values, last.image)
             # Only its identity for now: it is filled in if it turns out to be the last.
             checkpoint.position = checkpoint.seed = self.session.position()
             checkpoint.parent = last.position if self.log.at_head else last.parent
@@ -116,6 +123,9 @@ class Journal:
             checkpoint.image = image = last.image.copy()
             changes, result = self.imager.advance(image, before, self.run.values, writes, alone)
             self._keep_extras(image, changes)
+            if self._exact is checkpoint:
+                checkpoint.image = self.imager.image(self.run.values, image)
+                changes = changes_between(last.image, checkpoint.image)
             results = (
                 [(done[0].key, self.imager.result(result, alone) if writes.merges else result)]
                 if alone
@@ -243,11 +253,30 @@ class Journal:
         elif not self.log.at_head:
             if run.parent and not (run.tasks or self.log.written or run.graph.checkpointer):
                 return  # a subgraph that ran straight through: its parent has all that matters
-            checkpoint.image = self.whole_image()
+            checkpoint.image = self._without_unfinished_edits(self.whole_image())
             checkpoint.due = self.imager.due(run.tasks, checkpoint.due.chosen)
             self.log.step(checkpoint, leaning_on=self._outer_log())
         elif not quiet:
-            self.log.amend(self.imager.image(run.values, checkpoint.image))
+            image = self.imager.image(run.values, checkpoint.image)
+            self.log.amend(self._without_unfinished_edits(image))
+
+    def _without_unfinished_edits(self, image: Image) -> Image:
+        """Take back what the tasks of a halted step changed in place: they will do it again.
+
+        That needs a checkpoint with every earlier change. After a failure any will do, as after
+        a crash.
+        """
+        run, checkpoint = self.run, self.checkpoint
+        errors = [task.error for task in run.tasks if not (task.finished and task.restored)]
+        if not errors or not all(is_failure(error) or questions_in(error) for error in errors):
+            return image
+        failed = any(map(is_failure, errors)) and self.log.at_head
+        if not failed and self._exact is not checkpoint:
+            return image
+        names = run.state.keys.keys() & changes_between(checkpoint.image, image)
+        before = {name: checkpoint.image[name] for name in names if name in checkpoint.image}
+        run.values = run.values | {name: thaw(tree) for name, tree in before.items()}
+        return image | before
 
 
 def _chosen(done: Sequence[Task]) -> list[TaskKey]:

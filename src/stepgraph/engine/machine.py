@@ -199,7 +199,7 @@ class Run(_Lazily):
         """The state of a halted step, with what its finished tasks wrote, if that fits together."""
         if finished := [task for task in self.tasks if task.finished]:
             with suppress(Exception):
-                return self.state.apply(self.values, self.state.combine(finished), protect=True)
+                return self.state.preview(self.values, self.state.combine(finished))
         return self.values
 
     def schedule(self, done: Sequence[Task]) -> list[Task]:
@@ -238,7 +238,9 @@ class Run(_Lazily):
         for error in errors:
             if not isinstance(error, ParentCommand):
                 raise error
-        raise ParentCommand(*(command for error in errors for command in error.args))
+        leaving = [command for error in errors for command in error.args]
+        action = next(task.node.action for task in self.tasks if task.error is not None)
+        raise ParentCommand(*(action.target.leave(self, leaving) if action.is_native else leaving))
 
     @property
     def cancelled(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stepgraph.engine.limits import count_from
-from stepgraph.engine.results import read_result, write_all
+from stepgraph.engine.results import as_overwrite, read_result, write_all
 from stepgraph.engine.task import Task
 from stepgraph.errors import EmptyInputError, InvalidUpdateError
 from stepgraph.types import Command
@@ -43,6 +43,12 @@ def new_turn(run: Run, input: Any, *, after: int) -> None:
     start = Task(run, run.plan.start)
     run.plan.input.read(start, input)
     run.state.seed(run.values, start.merges or ())
+    if start.merges:
+        for name in run.state.from_none:  # an input replaces this default, as it does any other
+            if name not in run.values and name in start.merges and not run.state.keys[name].prepare:
+                start.merges[name] = [as_overwrite(write) for write in start.merges[name]]
+        if run.trail and run.graph.checkpointer is True:
+            run.trail.follow_parent(start.merges)
     start.finished = not start.node.routers
     run.tasks = [start]
     count_from(run, after)

@@ -19,10 +19,10 @@ from stepgraph.constants import END, START
 from stepgraph.engine.action import Action
 from stepgraph.engine.boundary import Input, Output
 from stepgraph.engine.driver import sync_timeout_error
-from stepgraph.engine.instant import only_reads
 from stepgraph.engine.spec import BranchSpec, GraphSpec, NodeSpec, Policies
 from stepgraph.engine.state import State
 from stepgraph.schema.context import ContextSchema
+from stepgraph.schema.copies import only_reads
 from stepgraph.schema.fields import attributes, fields_of
 from stepgraph.schema.views import Values, View, is_dict_shaped
 

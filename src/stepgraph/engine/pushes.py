@@ -30,4 +30,4 @@ def push(task: Task, writes: Pushes) -> None:
 def read(task: Task, name: str) -> Any:
     """A key's value, with what has been pushed so far."""
     with _LOCK:
-        return task.run.state.apply(task.run.values, task.owner, protect=True).get(name)
+        return task.run.state.preview(task.run.values, task.owner).get(name)

@@ -15,6 +15,7 @@ from stepgraph.channels.base import MISSING
 from stepgraph.checkpoint.log import ids
 from stepgraph.engine import imported
 from stepgraph.errors import GraphBubbleUp, GraphInterrupt, UnknownInterruptError
+from stepgraph.schema.copies import detached
 from stepgraph.types import Interrupt
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def ask(task: Task, value: Any, schema: Any) -> Any:
         given = answers.pop(_WHOEVER_ASKS, MISSING)
     if given is MISSING:
         raise raised_in(task, [Interrupt(value, question, response_schema=_json_schema(schema))])
-    answer = _read_as(schema, given, question)
+    answer = _read_as(schema, detached(given), question)  # a retry is given it again
     if keeper and journal:
         journal.answered(keeper, question, given)
     return answer
@@ -77,7 +78,8 @@ def distinct(questions: Iterable[Interrupt]) -> tuple[Interrupt, ...]:
 
 def match(resume: Any, pending: Sequence[str]) -> Answers:
     """Which of the `pending` questions `resume` answers."""
-    if type(resume) is dict and resume and all(type(k) is str and _IS_ID(k) for k in resume):
+    by_id = type(resume) is dict and resume and all(type(key) is str for key in resume)
+    if by_id and all(_IS_ID(key) or key in pending for key in resume):
         if unknown := [question for question in resume if question not in pending]:
             raise UnknownInterruptError(
                 f"The thread has no open question with the id {unknown[0]}. It may have been "

@@ -14,6 +14,7 @@ from stepgraph.engine import relayed
 from stepgraph.engine.routes import go_to
 from stepgraph.engine.state import same
 from stepgraph.errors import InvalidUpdateError, ParentCommand
+from stepgraph.schema.copies import FROZEN_CONTAINERS
 from stepgraph.schema.fields import fields_of
 from stepgraph.schema.hints import describe, is_model
 from stepgraph.schema.keys import Key
@@ -74,7 +75,13 @@ def _read_command(task: Task, command: Command[Any]) -> None:
 
 
 def _for_parent(task: Task, command: Command[Any]) -> Command[Any]:
-    return Command(update=relayed.for_parent(task, command.update), goto=command.goto)
+    update, trail = command.update, task.run.trail
+    if is_whole := update is task.input and task.send is None:
+        update = dict(fields) if (fields := update_in(update)) is not None else update
+    update = relayed.for_parent(task, update)
+    if trail and type(update) is dict:
+        update = trail.own_part(task, update, is_whole=is_whole)
+    return Command(update=update, goto=command.goto)
 
 
 def _read_update(task: Task, result: Any) -> None:
@@ -177,7 +184,7 @@ def _fits(value: Any, types: tuple[type, ...]) -> bool:
 
 
 def _merge(task: Task, key: Key, value: Any) -> None:
-    is_container = type(value).__hash__ is None or type(value) is tuple
+    is_container = type(value).__hash__ is None or type(value) in FROZEN_CONTAINERS
     if is_container and task.node.name != START and _take_back(task, key, value):
         return
     if type(value) is dict:
@@ -207,7 +214,7 @@ def _take_back(task: Task, key: Key, value: Any) -> bool:
     held = task.run.values.get(key.name, MISSING)
     if value is held:
         task.edited |= {key.name}
-        if key.prepare and type(value) is not tuple:
+        if key.prepare and isinstance(value, list):
             value[:] = key.prepare(value)
     elif task.send is None and value is getattr(task.input, "__dict__", {}).get(key.name):
         _take_back_copy(task, key, held, value)
@@ -233,6 +240,10 @@ def change_between(before: Any, after: Any) -> Any:
     if grown and (all(map(operator.is_, before, after)) or after[: len(before)] == before):
         return after[len(before) :]
     return Overwrite(after)
+
+
+def as_overwrite(write: Any) -> Overwrite:
+    return write if type(write) is Overwrite else Overwrite(write)
 
 
 def is_overwrite(write: Any) -> bool:

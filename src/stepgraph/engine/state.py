@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 from stepgraph import rules
 from stepgraph.channels.base import MISSING, BaseChannel
 from stepgraph.constants import CHANNEL, ROOT, START
+from stepgraph.engine.tracebacks import add_note
 from stepgraph.errors import InvalidUpdateError
+from stepgraph.schema.copies import detached, unshared
 from stepgraph.schema.fields import Field, fields_of
-from stepgraph.schema.keys import Key, unshared
+from stepgraph.schema.keys import Key
 from stepgraph.schema.views import Keys, Values, View, as_model, dict_view, is_dict_shaped, view_of
 from stepgraph.types import Overwrite
 
@@ -72,6 +74,8 @@ class State:
         self.fitting: dict[str, set[type]] = {n: set() for n, key in keys.items() if key.plain}
         """For each plain key, the exact types that have already passed its check."""
         self._seeded = [key for key in keys.values() if key.reducer or key.field.varies]
+        self.from_none = [key.name for key in self._seeded if key.field.defaults_to_none]
+        """The reducer keys that start from `None`, though they stay absent until written."""
         self._views: dict[Any, View] = {}
 
     def view(self, *schemas: Any) -> View:
@@ -111,6 +115,12 @@ class State:
             for name, channel in self.channels.items():
                 _update_channel(channel, after, (writes.merges or {}).get(name, ()))
         return after
+
+    def preview(self, values: Values, writes: Writes) -> Values:
+        """The state after writes that may be applied again, so that no part of it can change."""
+        at_risk = (n for n in writes.merges or () if n in values and not self.keys[n].is_pure)
+        copies = {name: detached(values[name], records=True) for name in at_risk}
+        return self.apply(values | copies if copies else values, writes, protect=True)
 
     def amend(self, values: Values, task: Task) -> Values:
         """The state with writes that belong to no step, so that no channel is cleared."""
@@ -206,7 +216,7 @@ def _reduced(key: Key, held: Any, batch: list[Any], protect: bool) -> Any:
     try:
         return unshared(overwrites[0].value) if overwrites else key.reduce(held, batch, protect)
     except Exception as error:
-        error.add_note(f"In the reducer of key '{key.name}'.")
+        add_note(error, f"In the reducer of key '{key.name}'.")
         raise
 
 

@@ -6,7 +6,6 @@ An attempt never raises. A failure, a pause or a command for the parent becomes 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from inspect import isawaitable
 from time import monotonic
 from types import CoroutineType
@@ -24,6 +23,7 @@ from stepgraph.engine.results import read_result, write_all
 from stepgraph.engine.routes import follow
 from stepgraph.engine.state import Writes
 from stepgraph.engine.task_runtime import runtime_of
+from stepgraph.engine.tracebacks import add_note
 from stepgraph.errors import GraphBubbleUp, NodeError, ParentCommand
 from stepgraph.types import Interrupt, Send
 
@@ -142,8 +142,10 @@ class Task(Writes, Job):
         state = run.state
         if not self.merges and state.is_plain:
             return run.values | self.sets
-        shared = run.observed or self.node.guarded or len(run.tasks) > 1
-        after = state.apply(run.values, self, shared)
+        if len(run.tasks) > 1 or (self.node.guarded and self.node.routers):
+            after = state.preview(run.values, self)
+        else:
+            after = state.apply(run.values, self, run.observed)
         if state.model:
             state.validate(run.values, after, self, (self,))
         return after
@@ -158,9 +160,7 @@ class Task(Writes, Job):
             note = f"In node '{self.node.name}', at step {self.run.step}."
             if type(error) is KeyError and (key := self._unwritten(error.args)):
                 note += f" Neither the input nor a node has written the key '{key}' yet."
-            if note not in getattr(error, "__notes__", ()):
-                with suppress(AttributeError):  # a frozen dataclass takes no note
-                    error.add_note(note)
+            add_note(error, note)
         self.error = error
 
     def _unwritten(self, names: Sequence[Any]) -> str | None:

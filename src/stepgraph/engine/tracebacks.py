@@ -1,7 +1,8 @@
-"""Keeping the engine's frames out of the traceback of a node's exception."""
+"""A node's exception as its caller sees it: with a note, and without the engine's frames."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from types import TracebackType
 
 
@@ -19,3 +20,9 @@ def cleaned(error: Exception) -> Exception:
     for entry, following in zip(kept, [*kept[1:], None], strict=True):
         entry.tb_next = following
     return error.with_traceback(kept[0] if kept else None)
+
+
+def add_note(error: BaseException, note: str) -> None:
+    if note not in getattr(error, "__notes__", ()):
+        with suppress(AttributeError):  # a frozen dataclass takes no note
+            error.add_note(note)

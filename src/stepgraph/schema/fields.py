@@ -21,6 +21,7 @@ class Field(NamedTuple):
     """Makes the declared default."""
     varies: bool = False
     """Whether the default may differ each time, as an id or a timestamp does."""
+    defaults_to_none: bool = False
 
 
 def fields_of(schema: Any, *, resolved: bool = True) -> Mapping[str, Field]:
@@ -74,7 +75,9 @@ def _is_required(cls: Any, name: str, hint: Any) -> bool:
 def _optional(annotation: Any, default: Any, factory: Callable[[], Any] | None) -> Field:
     if factory:
         return Field(annotation, False, factory, varies=factory not in (list, dict, set, tuple))
-    return Field(annotation, False, None if default is None else partial(copy.deepcopy, default))
+    if default is None:
+        return Field(annotation, False, defaults_to_none=True)
+    return Field(annotation, False, partial(copy.deepcopy, default))
 
 
 def _dataclass_field(field: dataclasses.Field[Any], annotation: Any) -> Field:

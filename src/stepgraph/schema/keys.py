@@ -14,12 +14,13 @@ from typing import Any, get_origin
 from stepgraph.channels import BaseChannel, BinaryOperatorAggregate, LastValue
 from stepgraph.channels.base import MISSING
 from stepgraph.managed.is_last_step import Managed
+from stepgraph.schema.copies import detached, only_reads, unshared
 from stepgraph.schema.fields import Field
 from stepgraph.schema.hints import outer_types, unwrap
 
 Reducer = Callable[[Any, Any], Any]
 
-_CONTAINERS = (list, dict, set)
+_PURE = (operator.or_, operator.and_, operator.mul, max, min)
 _CONCRETE: dict[Any, type] = {
     abc.Sequence: list,
     abc.MutableSequence: list,
@@ -50,6 +51,8 @@ class Key:
         """For a reducer that merges by id: gives a write its final form, ids included."""
         self.keeps_items = self.reducer is operator.add or hasattr(self.reducer, "keeps_items")
         """Whether the reducer is known to change neither its left side nor the items in it."""
+        self.is_pure = self.keeps_items or self.reducer in _PURE or only_reads(self.reducer)
+        """Whether it is known to change nothing in place."""
 
     def joined(self, other: Key) -> Key:
         """This key, once another schema has declared it too."""
@@ -75,29 +78,29 @@ class Key:
         return MISSING
 
     def reduce(self, held: Any, writes: Sequence[Any], protect: bool) -> Any:
-        """Combine `writes` into `held`. With `protect`, an in-place reducer gets a copy."""
+        """Combine `writes` into `held`. With `protect`, an in-place reducer gets copies."""
         reducer = self.reducer
         assert reducer
         if held is MISSING:
-            held, writes = ([], writes) if self.prepare else (unshared(writes[0]), writes[1:])
+            held, writes = ([], writes) if self.prepare else (self._first(writes[0]), writes[1:])
         if len(writes) > 1 and self.keeps_items and {type(held), *map(type, writes)} == {list}:
             # One pass: adding n lists one by one would copy the result n times.
             writes = [list(chain.from_iterable(writes))]
-        if protect and not self.keeps_items:
-            held = unshared(held)
+        if protect and not self.is_pure:  # it may keep a part of a write, and change that later
+            held, writes = unshared(held), [detached(write) for write in writes]
         for write in writes:
             held = reducer(held, write)
             if held is write:
                 held = unshared(held)
         return held
 
-
-def unshared(value: Any) -> Any:
-    """A shallow copy of a container, so that changing it leaves the giver's one alone, and so
-    that writing it again is not taken for handing the state back."""
-    if type(value) is tuple:
-        return (*value,)
-    return copy.copy(value) if isinstance(value, _CONTAINERS) else value
+    def _first(self, write: Any) -> Any:
+        """The value of a key that had none, after its first write."""
+        write = unshared(write if self.is_pure else detached(write, records=True))
+        if self.field.defaults_to_none and self.reducer and write is not None:
+            with suppress(TypeError, AttributeError):  # not every reducer can start from `None`
+                return self.reducer(None, write)
+        return write
 
 
 def _channel(name: str, annotation: Any, metadata: Sequence[Any]) -> BaseChannel | None:

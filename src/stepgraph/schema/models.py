@@ -8,6 +8,7 @@ as they are. Validators of the model as a whole still see all of it.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -73,6 +74,15 @@ class Model:
             values[name] = held[name]
         for name in self._derived:
             values[name] = held[name]
+
+    def adopt(self, values: dict[str, Any]) -> None:
+        """Validate values that nothing has. One that is refused stays, for an update to mend."""
+        try:
+            self.validate(values, self.names, complete=False)
+        except ValidationError as error:
+            refused = {name for found in error.errors() for name in found["loc"][:1]}
+            with suppress(ValidationError):
+                self.validate(values, self.names - refused, complete=False)
 
     def confirm(self, values: Mapping[str, Any], names: Iterable[str]) -> frozenset[str]:
         """Check fields that were read from an instance, and give those that can stay as they are.
