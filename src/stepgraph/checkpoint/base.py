@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
+from stepgraph.checkpoint._raw import explain_absences, refuse_overrides
 from stepgraph.checkpoint.housekeeping import Housekeeping
 from stepgraph.checkpoint.serde.base import check_serde
 
@@ -33,6 +34,10 @@ class BaseCheckpointSaver(Housekeeping, ABC):
 
     blocks: ClassVar[bool] = True
     """Whether calls wait on I/O, and so should be grouped and kept off an event loop."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        refuse_overrides(cls)
+        return super().__new__(cls)
 
     def __init__(self, *, serde: Any = None) -> None:
         self.serde = check_serde(serde)
@@ -85,3 +90,6 @@ class BaseCheckpointSaver(Housekeeping, ABC):
     @abstractmethod
     def erase(self, thread_id: str, expected_head: int | None = None) -> None:
         """Delete the thread. With `expected_head`, raise `ThreadConflictError` if it moved."""
+
+
+explain_absences(BaseCheckpointSaver)

@@ -63,8 +63,6 @@ class NodeSpec:
         """What was passed to `add_node`."""
         return self.action.target
 
-    bound = runnable
-
 
 @dataclass(slots=True, kw_only=True)
 class BranchSpec:

@@ -12,12 +12,13 @@ from stepgraph.engine import configs
 from stepgraph.engine.driver import asyncio_driver
 from stepgraph.engine.policies import cache_namespace
 from stepgraph.pregel.inspecting import Inspecting
+from stepgraph.pregel.node import CompiledNode
 from stepgraph.pregel.running import Config, Running
 from stepgraph.typing import ContextT, InputT, OutputT, StateT
 
 if TYPE_CHECKING:
     from stepgraph.engine.plan import Plan
-    from stepgraph.engine.spec import GraphSpec, NodeSpec
+    from stepgraph.engine.spec import GraphSpec
     from stepgraph.schema.keys import Key
     from stepgraph.schema.views import Keys
 
@@ -65,8 +66,9 @@ class Pregel(Running[StateT, ContextT, InputT, OutputT], Inspecting, GraphRunnab
         return (name or self.name) + (suffix or "")
 
     @property
-    def nodes(self) -> dict[str, NodeSpec]:
-        return {node.name: node.spec for node in (self.plan.start, *self.plan.nodes.values())}
+    def nodes(self) -> dict[str, CompiledNode]:
+        nodes = self.plan.start, *self.plan.nodes.values()
+        return {node.name: CompiledNode(self, node) for node in nodes}
 
     @property
     def context_schema(self) -> Any:
