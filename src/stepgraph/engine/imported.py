@@ -2,7 +2,8 @@
 
 `stepgraph import` leaves notes on such a step. They keep the ids of its open questions, and let
 its `@task` calls find results that LangGraph stored by position, without their arguments. From
-the next step on, the thread is like any other.
+the next step on, the thread is like any other. Its values are as they were written, since LangGraph
+validates Pydantic state only on the way into a node, so the first call here validates them.
 """
 
 from __future__ import annotations
@@ -10,10 +11,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from stepgraph.channels.base import MISSING
+from stepgraph.checkpoint.log.records import META
 from stepgraph.types import Overwrite
 
 if TYPE_CHECKING:
+    from stepgraph.engine.journal import Journal
     from stepgraph.engine.task import Task
+
+UNVALIDATED = f"{META}:unvalidated"
+"""On disk, as an entry of each imported image."""
 
 # These are on disk, as the starts of the keys of `CALLED` notes.
 PLACE = "imported place:"
@@ -88,3 +94,13 @@ def sort_writes(task: Task) -> None:
         value = merges.pop(name)[-1]
         if name in keys:
             task.sets[name] = value.value if type(value) is Overwrite else value
+
+
+def validate_state(journal: Journal) -> None:
+    """If the run's values have just been loaded from an import, give them their declared types."""
+    run, checkpoint = journal.run, journal.log.current
+    if run.state.model and checkpoint and UNVALIDATED in checkpoint.image:
+        run.state.model.adopt(run.values)
+        image = journal.imager.image(run.values, checkpoint.image)
+        del image[UNVALIDATED]
+        journal.log.amend(image)

@@ -22,7 +22,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, RemoveMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from typing_extensions import TypedDict
 
 PROGRAMS = {}
@@ -659,6 +659,27 @@ def users_classes(e):
         return {"note": e.interrupt(state.order) + state.order.customer.addresses[0].city}
 
     return Program(chain(e, Rich, fill=fill, ask=ask), [Rich(note="n")], answers(e, "to "))
+
+
+class Loose(BaseModel):
+    address: Address | None = None
+    count: int = 0
+    pair: tuple[int, int] = (0, 0)
+    note: Annotated[str, AfterValidator(lambda note: note + "!")] = ""
+
+
+LOOSE = {"address": {"city": "Oslo"}, "count": "5", "pair": (1, 2), "note": "hi"}
+
+
+def loose_state(e):
+    """Not among the programs, since LangGraph returns such values as they were written."""
+
+    def ask(state):
+        e.done.append(repr(state))
+        e.interrupt("first")
+        e.interrupt("second")
+
+    return chain(e, Loose, ask=ask)
 
 
 @program

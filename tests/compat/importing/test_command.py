@@ -1,6 +1,7 @@
 """`stepgraph import` as it is typed, and the errors that lead to it."""
 
 import sqlite3
+import sys
 from contextlib import closing
 from importlib import import_module
 
@@ -9,6 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from stepgraph.checkpoint.location import open_saver
+from stepgraph.compat.importing import import_database
 from stepgraph.errors import StorageError
 from tests.compat.importing.programs import PROGRAMS
 from tests.compat.importing.support import Engine, langgraph_saver, on
@@ -100,3 +102,12 @@ def test_passing_langgraphs_saver_or_store_says_to_import(given):
         builder().compile(**given)
     with pytest.raises(TypeError, match="stepgraph import SOURCE TARGET"):
         Engine("stepgraph").entrypoint(**given)(lambda input: input)
+
+
+def test_a_missing_package_does_not_leave_the_database_looking_imported(tmp_path, monkeypatch):
+    fill(location := str(tmp_path / "app.db"), thread="one_question")
+    monkeypatch.setitem(sys.modules, "xxhash", None)
+    with pytest.raises(ImportError, match=r"stepgraph\[import\]"):
+        import_database(location, location)
+    with pytest.raises(StorageError, match="stepgraph import"), open_saver(location) as saver:
+        saver.head("thread")

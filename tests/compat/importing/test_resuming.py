@@ -1,14 +1,15 @@
 """A thread that LangGraph left halfway has the same history here, and ends the same way."""
 
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 import pytest
+from pydantic import ValidationError
 
 from stepgraph.checkpoint.location import open_saver
 from stepgraph.compat.importing import Outcome, import_database
-from tests.compat.importing.programs import PROGRAMS
+from tests.compat.importing.programs import LOOSE, PROGRAMS, Loose, loose_state
 from tests.compat.importing.support import Engine, history_of, langgraph_saver, on, plain, seen_in
 
 THREAD = on("thread")
@@ -175,3 +176,35 @@ def test_an_update_that_cannot_be_shown_without_the_graph_is_remarked_on(tmp_pat
         assert not import_database(place, place, graphs=[ours.graph]).remarks
         assert history_of(ours.graph, THREAD) == history_of(theirs.graph, THREAD)
         assert import_database(place, place).threads.outcomes == {Outcome.UNCHANGED: 1}
+
+
+@contextmanager
+def loose_thread(folder, engine, **changes):
+    location, langgraph = str(folder / "app.db"), Engine("langgraph")
+    with langgraph_saver(location) as saver:
+        theirs = loose_state(langgraph).compile(checkpointer=saver, interrupt_before=["ask"])
+        with suppress(ValidationError):  # which LangGraph raises after it has stored the value
+            theirs.invoke(LOOSE | changes, THREAD)
+    import_database(location, location)
+    with open_saver(location) as saver:
+        yield loose_state(engine).compile(checkpointer=saver)
+
+
+@pytest.mark.parametrize("durability", ["async", "exit"])
+@pytest.mark.parametrize("start", ["resume", "new turn", "edit", "replay"])
+def test_pydantic_state_is_validated_once_after_an_import(start, durability, tmp_path):
+    with loose_thread(tmp_path, engine := Engine("stepgraph")) as graph:
+        config = graph.get_state(THREAD).config if start == "replay" else THREAD
+        if start == "edit":
+            graph.update_state(THREAD, {"count": 5})
+        graph.invoke({"count": 5} if start == "new turn" else None, config, durability=durability)
+        for answer in "ab":
+            graph.invoke(engine.Command(resume=answer), THREAD, durability=durability)
+    assert engine.done == [repr(Loose(**LOOSE))] * 3
+
+
+def test_an_imported_value_that_the_state_refuses_can_be_mended(tmp_path):
+    with loose_thread(tmp_path, engine := Engine("stepgraph"), count="five") as graph:
+        graph.update_state(THREAD, {"count": 5})
+        graph.invoke(None, THREAD)
+    assert engine.done == [repr(Loose(**LOOSE))]

@@ -20,6 +20,7 @@ from stepgraph.compat.importing.ledger import LEDGER
 from stepgraph.compat.importing.report import NotCarried, Outcome, Report, Tally
 from stepgraph.compat.importing.source import open_source
 from stepgraph.compat.importing.threads import ThreadCopier
+from stepgraph.engine.imported import langgraph_digest
 from stepgraph.errors import StorageError
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ def import_database(
             raise StorageError(
                 "The source holds no LangGraph threads or store. Check its location."
             )
+        if has_threads:
+            langgraph_digest(b"")  # A missing package must show before the target looks imported.
         threads = ThreadCopier(theirs, ours, Graphs(graphs), keep_labels, key, report)
         ours.ensure(LEDGER)
         if has_threads:

@@ -23,6 +23,7 @@ from stepgraph.compat.importing.state import States, add_trail
 from stepgraph.compat.importing.steps import Space, Step
 from stepgraph.compat.importing.tasks import identify, refuse_unknown_tasks
 from stepgraph.constants import START
+from stepgraph.engine.imported import UNVALIDATED
 
 NEW_IDS = "Some checkpoints were made too close together to keep their ids."
 
@@ -56,7 +57,7 @@ def translate(
     steps = _steps(checkpoints, graphs, made.remarks)
     entries = _in_order(steps)
     for step in steps:
-        step.image[META] = _meta(step, labels)
+        step.image.update({META: _meta(step, labels), UNVALIDATED: True})
         made.dropped_labels.update(step.saved.metadata.keys() - _NOT_LABELS - {*labels})
         if step.position != step.seed:
             made.remarks.add(NEW_IDS)
