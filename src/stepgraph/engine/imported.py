@@ -11,14 +11,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from stepgraph.channels.base import MISSING
-from stepgraph.checkpoint.log.records import META
 from stepgraph.types import Overwrite
 
 if TYPE_CHECKING:
     from stepgraph.engine.journal import Journal
     from stepgraph.engine.task import Task
 
-UNVALIDATED = f"{META}:unvalidated"
+UNVALIDATED = "__meta__:unvalidated"
 """On disk, as an entry of each imported image."""
 
 # These are on disk, as the starts of the keys of `CALLED` notes.
