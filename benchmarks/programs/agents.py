@@ -142,6 +142,20 @@ def direct(calls):
     return run
 
 
+def direct_async(calls):
+    model, price, system = Scripted(calls=calls), _price(asynchronous=True), SystemMessage(PROMPT)
+
+    async def run():
+        messages = [HumanMessage(QUESTION)]
+        while True:
+            messages.append(reply := await model.ainvoke([system, *messages]))
+            if not reply.tool_calls:
+                return _said(messages)
+            messages += [await price.ainvoke(call) for call in reply.tool_calls]
+
+    return run
+
+
 def size(calls):
     def run():
         agent = _agent(calls, InMemorySaver())

@@ -10,7 +10,8 @@ def workloads(quick):
     for calls in sizes:
         size, rivals = {"calls": calls}, [langchain, by_hand]
         yield Race(f"agent-{calls}", "agents:loop", size, rivals=rivals, per="calls")
-        yield Race(f"agent-{calls}-async", "agents:loop_async", size, target=3, per="calls")
+        rivals = [langchain, Side("by hand", program="agents:direct_async")]
+        yield Race(f"agent-{calls}-async", "agents:loop_async", size, rivals=rivals, per="calls")
     yield Race("agent-parallel", "agents:loop", {"calls": 60, "width": 6}, target=2, per="calls")
     yield Race("agent-middleware", "agents:with_middleware", {"calls": 30}, target=3, per="calls")
     rivals = [Side("LangGraph"), itself("30 calls", calls=30)]

@@ -196,3 +196,9 @@ def test_its_schemas_hold_only_public_keys():
     agent = create_agent(Scripted(), middleware=[ModelCallLimitMiddleware(run_limit=1)])
     assert list(agent.get_input_jsonschema()["properties"]) == ["messages"]
     assert list(agent.get_output_jsonschema()["properties"]) == ["messages", "structured_response"]
+
+
+@pytest.mark.filterwarnings("ignore:This API is in beta")
+def test_as_a_tool_it_takes_messages_with_roles():
+    helper = create_agent(Scripted("done")).as_tool(name="helper", description="Help.")
+    assert said(helper.invoke({"messages": [{"role": "user", "content": "hi"}]})) == ["done"]

@@ -177,3 +177,14 @@ def test_mistakes_are_named():
         create_agent(Scripted(), middleware=[AgentMiddleware])
     with pytest.raises(ValueError, match="Choose from"):
         create_agent(Scripted(), middleware=[after_model(lambda s, r: None, can_jump_to=["END"])])
+
+
+def test_each_name_of_langchains_is_here_or_says_how_to_get_it():
+    from langchain.agents import middleware as theirs
+
+    from stepgraph.agents import middleware as ours
+
+    for name in set(theirs.__all__) - set(ours.__all__):
+        with pytest.raises(ImportError, match=f"no {name} .* `stepgraph exec app.py`"):
+            exec(f"from stepgraph.agents.middleware import {name}")
+    assert not hasattr(ours, "Misspelt")

@@ -152,6 +152,8 @@ def test_settings_and_context_reach_neither_traces_nor_checkpoints(in_a_chain):
         assert config["configurable"]["model"] == "hush-1"
         chain = RunnableLambda(lambda _: "?") | model().with_config(tags=["bound"])
         chain.invoke(0)
+        chain.invoke(0, {"metadata": {"label": "shown"}})
+        model().invoke("?", {"metadata": {"label": "shown"}})
         return (RunnableLambda(dict) | single(increment)).invoke(state)
 
     client = MagicMock()
@@ -166,13 +168,20 @@ def test_settings_and_context_reach_neither_traces_nor_checkpoints(in_a_chain):
         (RunnableLambda(dict) | bound).invoke(ONE, config)
     else:
         graph.invoke(ONE, config, **bound.kwargs)
-    runs = sent(client)
-    ours = runs[[run["name"] for run in runs].index("LangGraph") :]
+    ours = sent(client)
     stored = [snapshot.metadata for snapshot in graph.get_state_history(THREAD)]
     assert len({run["id"] for run in ours}) == len(ours) > 6
     for labels in (*(run["extra"]["metadata"] for run in ours), *stored):
         assert labels["label"] == "shown"
         assert "hush" not in repr(labels)
+
+
+def test_with_no_thread_only_a_chains_own_runs_have_its_settings():
+    client = MagicMock()
+    config = {"configurable": {"user": "shown"}, "callbacks": [LangChainTracer(client=client)]}
+    (RunnableLambda(dict) | single(increment)).invoke(ONE, config)
+    labelled = [run["name"] for run in sent(client) if "user" in run["extra"]["metadata"]]
+    assert labelled == ["RunnableSequence", "dict"]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +194,9 @@ def test_a_wrapper_does_not_make_a_label_of_the_model(wrap):
 
 
 def test_a_caller_can_make_a_label_of_the_model():
-    graph = single(increment, checkpointer=InMemorySaver())
+    graph, recorder = single(work, checkpointer=InMemorySaver()), Recorder()
     labels = {"model": "shown"}
-    graph.invoke(ONE, {"configurable": {"thread_id": "1", **labels}, "metadata": labels})
+    config = {"configurable": {"thread_id": "1", **labels}, "metadata": labels}
+    graph.invoke(ONE, config | recorder.config)
+    assert recorder.traced_runs[0].child_runs[0].child_runs[-1].metadata["model"] == "shown"
     assert graph.get_state(THREAD).metadata["model"] == "shown"

@@ -36,7 +36,8 @@ def _not_middleware(given: Any) -> str:
     if any(cls.__module__.startswith("langchain.") for cls in type(given).__mro__):
         return (
             f"The middleware {name} is built on langchain.agents. Import from "
-            "stepgraph.agents.middleware, or run langchain's create_agent through stepgraph.compat."
+            "stepgraph.agents.middleware; or use langchain's create_agent too, and start the "
+            "program with `stepgraph exec app.py`, or call stepgraph.compat.install() first."
         )
     return f"{name} is not middleware. Subclass AgentMiddleware, or decorate it: @before_model."
 

@@ -20,6 +20,8 @@ from stepgraph.agents.structured_output import (
 )
 from stepgraph.engine.action import NativeNode
 from stepgraph.prebuilt._calling import Hook, invoke
+from stepgraph.prebuilt._tool_errors import unknown_tool
+from stepgraph.prebuilt._turns import give_ids, unanswered
 from stepgraph.types import Command
 
 if TYPE_CHECKING:
@@ -71,8 +73,7 @@ class ModelNode(NativeNode):
         )
         response, extras = await self._through(0, task, request)
         update: dict[str, Any] = {"messages": response.result}
-        is_stale = self.response_format and state.get("structured_response") is not None
-        if response.structured_response is not None or is_stale:
+        if self.response_format or response.structured_response is not None:
             update["structured_response"] = response.structured_response
         return _in_turn(task, [update, *extras]) if extras else update
 
@@ -113,7 +114,10 @@ class ModelNode(NativeNode):
         message = await invoke(task.driver, model, [*system, *request.messages], task.config)
         if self.agent_name:
             message.name = self.agent_name
-        answers, structured = strategy.read(message) if strategy else ((), None)
+        give_ids(message)
+        answers, structured = strategy.read(message) if strategy else ([], None)
+        if strategy and not (self.tool_names or self.runs_any_tool):  # no other node will answer
+            answers += [unknown_tool(c, self.response_tools) for c in unanswered(message, answers)]
         return ModelResponse([message, *answers], structured)
 
     def _is_usual(self, request: ModelRequest) -> bool:

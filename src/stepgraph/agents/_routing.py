@@ -40,7 +40,9 @@ class Loop:
         if asked.invalid_tool_calls:
             settled = {None, *(answer.tool_call_id for answer in answers)}
             calls += [call for call in asked.invalid_tool_calls if call["id"] not in settled]
-        return dispatch(calls)
+        # One task, so that its router sees every answer: any error sends the model back to work.
+        may_end = len(calls) > 1 and all(call["name"] in self.direct_tools for call in calls)
+        return dispatch(calls, together=may_end)
 
     def has_responded(self, state: Any, answers: Sequence[ToolMessage]) -> bool:
         return state.get("structured_response") is not None and any(
@@ -80,7 +82,8 @@ class AfterModel(NativeNode):
         asked, answers = last_turn(state["messages"])
         if sends := loop.pending(asked, answers):
             return sends
-        if asked and asked.tool_calls and answers:  # all were answered without a tool running
+        if answers and asked and (asked.tool_calls or asked.invalid_tool_calls):
+            # All were answered without a tool running.
             return loop.exit if loop.has_responded(state, answers) else loop.entry
         if self.must_respond and asked and state.get("structured_response") is None:
             _refuse_endless_prose(state["messages"], asked)
@@ -100,7 +103,7 @@ def _refuse_endless_prose(messages: Sequence[Any], latest: AIMessage) -> None:
 
 
 class AfterTools(NativeNode):
-    """Each call's task asks it, and sees no answer from this step but its own."""
+    """Each task asks it, and sees no answer from this step but its own."""
 
     name = "after_tools"
 
@@ -115,7 +118,8 @@ class AfterTools(NativeNode):
         asked, answers = last_turn(state["messages"])
         if loop.has_responded(state, answers):
             return loop.exit
-        names = {call["id"]: call["name"] for call in asked.tool_calls} if asked else {}
+        calls: list[Any] = [*asked.tool_calls, *asked.invalid_tool_calls] if asked else []
+        names = {call["id"]: call["name"] for call in calls if call["id"] is not None}
         names |= {answer.tool_call_id: answer.name or "" for answer in answers if answer.name}
         all_direct = names and all(name in loop.direct_tools for name in names.values())
         failed = any(answer.status == "error" for answer in answers)

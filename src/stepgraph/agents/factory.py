@@ -90,7 +90,8 @@ def create_agent(
         name=name,
         allow=allow,
     )
-    return agent.with_config(metadata={"lc_agent_name": name}) if name else agent
+    labels = {"ls_integration": "langchain_create_agent"}  # by which LangSmith knows an agent
+    return agent.with_config(metadata={**labels, "lc_agent_name": name} if name else labels)
 
 
 def _lay_out(
@@ -125,9 +126,8 @@ def _lay_out(
 
     responds = model.response_format is not None
     if tools or responds or (after and after[-1].jumps):
-        router = AfterModel(
-            loop, may_repeat=bool(after) or responds, must_respond=responds and not tools
-        )
+        may_repeat = bool(after or model.wrappers) or responds
+        router = AfterModel(loop, may_repeat=may_repeat, must_respond=responds and not tools)
         builder.add_conditional_edges(last, router, router.ends)
         if after:  # all three of its ways out are there, declared or not
             after[-1].jumps = get_args(JumpTo)

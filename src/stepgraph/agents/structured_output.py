@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import TypeAdapter
 
@@ -105,9 +104,11 @@ class ToolStrategy(Generic[SchemaT]):
             self.shapes[shape.name] = shape
         self.tools = [shape.as_tool() for shape in self.shapes.values()]
 
-    def read(self, message: AIMessage) -> tuple[Sequence[BaseMessage], Any]:
+    def read(self, message: AIMessage) -> tuple[list[ToolMessage], Any]:
         """The answers to the message's calls of these tools, and the response if it gave one."""
-        calls = [call for call in message.tool_calls if call["name"] in self.shapes]
+        garbled = [call for call in message.invalid_tool_calls if call["id"] is not None]
+        made: list[Any] = [*message.tool_calls, *garbled]
+        calls = [call for call in made if call["name"] in self.shapes]
         try:
             return self._read(calls, message) if calls else ([], None)
         except StructuredOutputError as error:
@@ -148,7 +149,7 @@ class ProviderStrategy(Generic[SchemaT]):
             described["strict"] = True
         return {"response_format": {"type": "json_schema", "json_schema": described}}
 
-    def read(self, message: AIMessage) -> tuple[Sequence[BaseMessage], Any]:
+    def read(self, message: AIMessage) -> tuple[list[ToolMessage], Any]:
         if message.tool_calls or message.invalid_tool_calls:
             return [], None
         return [], self.shape.parse(str(message.text), message)

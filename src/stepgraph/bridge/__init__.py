@@ -26,4 +26,5 @@ def install() -> None:
     )
     when_imported("langchain_core.runnables.config", BRIDGE.connect)
     when_imported("langchain_core.runnables.config", privacy.keep_settings_from_langsmith)
+    when_imported("langchain_core.callbacks.manager", privacy.keep_model_from_callbacks)
     switches.install()

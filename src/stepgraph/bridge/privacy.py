@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
+from stepgraph._current import CURRENT_TASK
 from stepgraph.constants import CONF
-from stepgraph.engine.configs import TASK
+from stepgraph.engine.configs import LABELS, TASK, metadata_of
 
 _ALWAYS_FILLED_IN = frozenset({"tags", "metadata", CONF})
 """The keys that tell of a config that it may have been through langchain-core."""
@@ -32,11 +33,38 @@ def given_metadata(config: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def keep_settings_from_langsmith(config_module: ModuleType) -> None:
-    """langchain-core has no setting for this. Configs that come from no node are left alone."""
+    """langchain-core has no setting for this. Configs that are not a graph's are left alone.
+
+    A chain around a graph starts before the graph has any say, so its config is known only by the
+    thread that it names.
+    """
     name = "_get_langsmith_inheritable_metadata_from_config"
     copy_settings = getattr(config_module, name)
 
-    def unless_in_a_node(config: Mapping[str, Any]) -> Any:
-        return None if TASK in (config.get(CONF) or ()) else copy_settings(config)
+    def labels(config: dict[str, Any]) -> Any:
+        configurable = config.get(CONF) or {}
+        if TASK in configurable:
+            return None
+        if "thread_id" not in configurable:
+            return copy_settings(config)
+        if "model" in configurable and "metadata" in config:
+            config["metadata"]["model"] = given_metadata(config).get("model")
+        address = {n: value for n, value in configurable.items() if n in LABELS}
+        return copy_settings({**config, CONF: address})
 
-    setattr(config_module, name, unless_in_a_node)
+    setattr(config_module, name, labels)
+
+
+def keep_model_from_callbacks(manager_module: ModuleType) -> None:
+    """A call in a node that brings metadata of its own has lost what `keep_model_out` put there."""
+    configure = manager_module._configure
+
+    def without_model(*args: Any, **kwargs: Any) -> Any:
+        manager = configure(*args, **kwargs)
+        if (model := manager.metadata.get("model")) and (task := CURRENT_TASK.get()):
+            labelled = metadata_of(task).get("model")
+            if model is task.run.configurable.get("model") and model != labelled:
+                manager.remove_metadata(["model"])
+        return manager
+
+    vars(manager_module)["_configure"] = without_model

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Final, Generic, Self
@@ -76,8 +75,8 @@ class Cell(BaseChannel[Value]):
         return self.value
 
     def from_checkpoint(self, checkpoint: Any) -> Self:
-        restored = copy.copy(self)
-        restored.value = checkpoint
+        restored = object.__new__(type(self))  # `copy.copy` takes longer than a whole step
+        restored.__dict__ = {**self.__dict__, "value": checkpoint}
         return restored
 
     def update(self, values: Sequence[Any]) -> bool:

@@ -17,7 +17,9 @@ from stepgraph.schema.hints import declared_gotos, has_fields, resolve
 
 if TYPE_CHECKING:
     from stepgraph.engine.driver import Driver, Work
+    from stepgraph.engine.machine import Run
     from stepgraph.engine.task import Task
+    from stepgraph.types import Command
 
 Call = Callable[[Any], Any]
 
@@ -44,6 +46,10 @@ class NativeNode(ABC):
     def run_as_node(self, task: Task, input: Any) -> Work[Any]:
         """Give what a node would return. Write it as an `async def`."""
 
+    def leave(self, run: Run, leaving: list[Command[Any]]) -> list[Command[Any]]:
+        """The commands for the parent, when one of its tasks has ended `run` with these."""
+        return leaving
+
 
 class Action(dict["Driver", Call]):
     """Something to call with a node's input. Indexing by a driver gives the function to call.
@@ -54,7 +60,7 @@ class Action(dict["Driver", Call]):
     def __init__(self, target: Any) -> None:
         self.target = target
         self.is_native = isinstance(target, NativeNode)
-        self.is_runnable = not self.is_native and hasattr(target, "ainvoke")
+        self.is_runnable = not self.is_native and hasattr(type(target), "ainvoke")
         if not (self.is_native or self.is_runnable or callable(target)):
             hint = " Compile it first." if hasattr(target, "compile") else ""
             raise TypeError(

@@ -27,7 +27,7 @@ EXTRAS: dict[str, Any] = {}
 _REPLACED = frozenset({"recursion_limit", "max_concurrency", "run_name", "run_id"})
 _INHERITED = ("tags", "metadata", "callbacks", "recursion_limit", "max_concurrency", CONF)
 ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
-_ALSO_METADATA = (*ADDRESS[:3], "task_id", "run_id", "assistant_id", "graph_id")
+LABELS = (*ADDRESS[:3], "task_id", "run_id", "assistant_id", "graph_id")
 
 
 def merge(*configs: Mapping[str, Any] | None) -> Config:
@@ -99,7 +99,7 @@ def for_task(task: Task) -> Config:
 
 def run_metadata(run: Run) -> Config:
     configurable = run.configurable
-    address = {name: configurable[name] for name in _ALSO_METADATA if configurable.get(name)}
+    address = {name: configurable[name] for name in LABELS if configurable.get(name)}
     return {**address, **run.config.get("metadata", {})}
 
 
@@ -123,7 +123,7 @@ def user_metadata(task: Task) -> Config:
 
 def settings(run: Run) -> Config:
     """The configurable values that say how to run, rather than where."""
-    internal = (*ADDRESS, *_ALSO_METADATA, *EXTRAS, TASK)
+    internal = (*ADDRESS, *LABELS, *EXTRAS, TASK)
     return {name: value for name, value in run.configurable.items() if name not in internal}
 
 

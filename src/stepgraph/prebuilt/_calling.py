@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import CancelledError, Future
+from contextvars import copy_context
 from inspect import isawaitable, iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
 from stepgraph._current import CURRENT_TASK
 from stepgraph.engine.action import Action
-from stepgraph.engine.driver import THREADS, Abandoned, Driver, Work, asyncio_driver, complete
+from stepgraph.engine.crew import Crew, Job
+from stepgraph.engine.driver import (
+    THREADS,
+    Abandoned,
+    Driver,
+    Work,
+    asyncio_driver,
+    complete,
+    within,
+)
 from stepgraph.engine.instant import is_instant
 
 if TYPE_CHECKING:
@@ -37,6 +47,27 @@ async def on_thread(driver: Driver, call: Callable[..., Any], *args: Any) -> Any
         if task:
             task.abandon()  # its thread goes on, but its subgraphs can stop
         raise
+
+
+async def side_by_side(
+    driver: Driver, starts: Iterable[Callable[[], Awaitable[Any]]], limit: int | None
+) -> list[Any]:
+    """Their results, in order. This is for outside a graph, where no task can branch."""
+    jobs = list(map(_Unattached, starts))
+    await Crew(driver, jobs, _Unattached.run, limit).run()
+    return [job.value for job in jobs]
+
+
+class _Unattached(Job):
+    value: Any = None
+
+    def __init__(self, start: Callable[[], Awaitable[Any]]) -> None:
+        self.start = start
+        self.error, self.finished = None, False
+        self.variables = copy_context()
+
+    async def run(self) -> None:
+        self.value = await within(self.variables, self.start())
 
 
 async def call_action(action: Action, task: Task, input: Any) -> Any:

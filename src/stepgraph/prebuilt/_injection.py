@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from types import UnionType
 from typing import Annotated, Any, Generic, Union, get_args, get_origin
@@ -12,7 +12,7 @@ from langchain_core.messages import ToolCall
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg
 from langchain_core.tools.base import _DirectlyInjectedToolArg, get_all_basemodel_annotations
-from langchain_core.utils.pydantic import get_fields
+from langchain_core.utils.pydantic import _create_subset_model, get_fields
 from pydantic_core import PydanticOmit, core_schema
 from typing_extensions import TypeVar
 
@@ -107,16 +107,22 @@ class Injections:
         self.store: set[str] = set()
         self.runtime: dict[str, type] = {}
         self.optional: set[str] = set()
+        self.takes_config = False
+        """Whether langchain-core may have a config or callbacks to give it."""
         for name, annotation, required in _parameters(tool):
             self._read(name, annotation)
             if not required:
                 self.optional.add(name)
+        if self.hidden:
+            _conceal(tool, self.hidden)
         for name, spec in _schema_fields(tool).items():
             aliases = (spec.alias, getattr(spec, "validation_alias", None))
             if name in self.hidden:
                 self.hidden.update(alias for alias in aliases if isinstance(alias, str))
 
     def _read(self, name: str, annotation: Any) -> None:
+        self.takes_config |= name in ("callbacks", "run_manager")
+        self.takes_config |= "RunnableConfig" in str(annotation)
         if name == "runtime" and annotation is inspect.Parameter.empty:
             annotation = ToolRuntime
         for part in _parts(annotation):
@@ -138,11 +144,9 @@ class Injections:
     def visible(self, args: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in args.items() if name not in self.hidden}
 
-    def arguments(self, args: Mapping[str, Any], runtime: ToolRuntime) -> dict[str, Any]:
-        """The model's arguments, less those that it may not give, plus the run's."""
-        given = self.visible(args)
-        if self.state:
-            given.update(self._from_state(runtime.state))
+    def supplied(self, runtime: ToolRuntime) -> dict[str, Any]:
+        """The arguments that come from the run."""
+        given = dict(self._from_state(runtime.state)) if self.state else {}
         for name in self.store:
             if runtime.store is not None:
                 given[name] = runtime.store
@@ -175,6 +179,18 @@ class Injections:
                     raise
 
 
+def _conceal(tool: BaseTool, hidden: set[str]) -> None:
+    """Have langchain-core keep from models and callbacks the parameters that it does not know for
+    injected ones: a `runtime` with no type, and any whose marker is inside an `Optional`."""
+    if missed := tool._filter_injected_args(dict.fromkeys(hidden)).keys():
+        vars(tool)["_injected_args_keys"] = tool._injected_args_keys.union(missed)
+        if isinstance(schema := tool.tool_call_schema, type):
+            shown = [name for name in get_fields(schema) if name not in hidden]
+            tool._tool_call_schema_memo = _create_subset_model(
+                tool.name, schema, shown, fn_description=tool.description
+            )
+
+
 def value_in(state: Any, key: str) -> Any:
     return state[key] if type(state) is dict or isinstance(state, Mapping) else getattr(state, key)
 
@@ -196,8 +212,8 @@ def _parameters(tool: BaseTool) -> Iterator[tuple[str, Any, bool]]:
             spec = specs[name]
             is_v2 = hasattr(spec, "is_required")
             yield name, annotation, spec.is_required() if is_v2 else spec.required
-    own: Callable[..., Any] | None = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-    for function in [own] if own else [tool._run, tool._arun]:
+    own: list[Any] = [getattr(tool, "func", None), getattr(tool, "coroutine", None)]
+    for function in filter(None, own) if any(own) else [tool._run, tool._arun]:
         for name, parameter in inspect.signature(function).parameters.items():
             annotation = resolve(parameter.annotation, inspect.unwrap(function), {})
             yield name, annotation, parameter.default is parameter.empty

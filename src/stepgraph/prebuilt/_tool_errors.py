@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import ToolException
 
 from stepgraph.errors import GraphBubbleUp, is_invalid_resume
+from stepgraph.prebuilt._tool_outputs import error_message
 from stepgraph.schema.hints import alternatives, resolve
 
 ErrorHandling: TypeAlias = (
@@ -54,6 +56,11 @@ class ToolInvocationError(ToolException):
         return type(self), (self.tool_name, self.source, self.tool_kwargs, self.filtered_errors)
 
 
+def unknown_tool(call: ToolCall, known: Iterable[str]) -> ToolMessage:
+    names = {"requested_tool": call["name"], "available_tools": ", ".join(known)}
+    return error_message(call, INVALID_TOOL_NAME_ERROR_TEMPLATE.format(**names))
+
+
 def report_bad_arguments(error: ToolInvocationError) -> str:
     """The default: a model can mend its arguments, and any other failure ends the run."""
     return error.message
@@ -84,8 +91,11 @@ class ErrorPolicy:
                 f"a tuple of them, not {type(setting).__name__}."
             )
 
-    def catches(self, error: Exception) -> bool:
-        return isinstance(error, self.types) and not is_control_flow(error)
+    def answer(self, call: ToolCall, error: Exception) -> ToolMessage:
+        """The model's message about `error`, which is raised again if it is not one to catch."""
+        if not isinstance(error, self.types) or is_control_flow(error):
+            raise error
+        return error_message(call, self.describe(error))
 
 
 def _with_template(error: Exception) -> str:

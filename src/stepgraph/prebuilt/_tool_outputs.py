@@ -53,12 +53,23 @@ def checked(output: Any, call: ToolCall, key: str | None) -> Output | list[Outpu
     return [item for item, _ in outputs]
 
 
+def from_wrapper(output: Any, call: ToolCall) -> Any:
+    """A text would join the conversation as the user's, and `None` would fail in the reducer."""
+    if not isinstance(output, ToolMessage | Command | list | dict):
+        raise TypeError(
+            f"wrap_tool_call returned {'None' if output is None else type(output).__name__} for "
+            f"'{call['name']}'. Return what handler(request) gives, a ToolMessage or a Command."
+        )
+    return output
+
+
 def _read(output: Any, call: ToolCall, key: str | None) -> tuple[Output, int]:
     """The output in its final form, and how many answers to `call` it holds."""
     if isinstance(output, Command):
         return _read_command(output, call, key)
     if not isinstance(output, ToolMessage):
-        raise TypeError(f"Tool {call['name']} returned unexpected type: {type(output)}")
+        why = " The call has no id, which its answer needs." if call["id"] is None else ""
+        raise TypeError(f"Tool {call['name']} returned unexpected type: {type(output)}.{why}")
     if type(output.content) is not str:
         output.content = msg_content_output(output.content)
     return output, int(output.tool_call_id == call["id"])
@@ -75,7 +86,7 @@ def _read_command(command: Command[Any], call: ToolCall, key: str | None) -> tup
         )
     if key and key not in update:
         return command, 0
-    messages = _messages_in(update, key)
+    messages = messages_in(update, key)
     answers = 0
     for place, message in enumerate(messages):
         if message.type == "tool" and message.tool_call_id == call["id"]:
@@ -85,7 +96,7 @@ def _read_command(command: Command[Any], call: ToolCall, key: str | None) -> tup
     return Command(graph=command.graph, update=update, goto=command.goto), answers
 
 
-def _messages_in(update: Any, key: str | None) -> list[Any]:
+def messages_in(update: Any, key: str | None) -> list[Any]:
     written = update.get(key, []) if key else update
     return convert_to_messages(written if isinstance(written, list) else [written])
 
@@ -93,7 +104,7 @@ def _messages_in(update: Any, key: str | None) -> list[Any]:
 def _must_answer(command: Command[Any], key: str | None) -> bool:
     if command.graph is not None or not isinstance(command.update, dict | list):
         return False
-    messages = _messages_in(command.update, key)
+    messages = messages_in(command.update, key)
     return not any(isinstance(m, RemoveMessage) and m.id == REMOVE_ALL_MESSAGES for m in messages)
 
 

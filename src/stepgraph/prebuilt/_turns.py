@@ -1,9 +1,10 @@
-"""Reading the end of a conversation, at a cost that does not grow with its length."""
+"""A conversation's latest turn, at a cost that does not grow with its length."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
@@ -27,6 +28,23 @@ def unanswered(asked: AIMessage, answers: Sequence[ToolMessage]) -> list[ToolCal
     return [call for call in asked.tool_calls if call["id"] not in answered]
 
 
-def dispatch(calls: Collection[Any]) -> list[Send]:
-    """A task for each call. It carries no state, which would be stored again with every call."""
-    return [Send("tools", [{"type": "tool_call", **call}]) for call in calls]
+def give_ids(message: Any) -> None:
+    """Some models repeat an id, or give none. An answer or a decision must fit only one call."""
+    taken: set[str | None] = {None}
+    for call in getattr(message, "tool_calls", ()):
+        if call["id"] in taken:
+            call["id"] = f"call_{uuid4().hex}"
+        taken.add(call["id"])
+
+
+def detached(value: Any) -> Any:
+    """A copy of a call, so that what a wrapper or a tool adds to it stays out of the thread."""
+    if type(value) is dict:
+        return {name: item if type(item) is str else detached(item) for name, item in value.items()}
+    return list(map(detached, value)) if type(value) is list else value
+
+
+def dispatch(calls: Collection[Any], *, together: bool = False) -> list[Send]:
+    """A task for each call, or one for all. State is left out: each would store it again."""
+    typed = [{"type": "tool_call", **call} for call in calls]
+    return [Send("tools", typed)] if together else [Send("tools", [call]) for call in typed]

@@ -20,7 +20,7 @@ from stepgraph.managed import RemainingSteps
 from stepgraph.prebuilt._calling import call_action, invoke, taking_runtime
 from stepgraph.prebuilt._injection import value_in
 from stepgraph.prebuilt._models import bare_model, chat_model, needs_tools_bound
-from stepgraph.prebuilt._turns import dispatch, last_turn, unanswered
+from stepgraph.prebuilt._turns import dispatch, give_ids, last_turn, unanswered
 from stepgraph.prebuilt.tool_node import ToolNode
 from stepgraph.rules import Allow
 from stepgraph.schema.fields import fields_of
@@ -201,6 +201,7 @@ class _CallModel(NativeNode):
             input = await invoke(task.driver, input, state, task.config)
         response = await invoke(task.driver, model, input, task.config)
         response.name = self.agent_name
+        give_ids(response)
         if self._is_out_of_steps(fields.get("remaining_steps"), response):
             response = AIMessage("Sorry, need more steps to process this request.", id=response.id)
         return {"messages": [response]}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import iscoroutinefunction
@@ -12,9 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
-from langchain_core.tools import BaseTool, StructuredTool, Tool
-from langchain_core.tools import tool as make_tool
-from pydantic import ValidationError
+from langchain_core.tools import BaseTool
 from typing_extensions import TypedDict
 
 from stepgraph._current import CURRENT_TASK
@@ -22,17 +19,16 @@ from stepgraph.constants import CONF
 from stepgraph.engine import configs
 from stepgraph.engine.action import NativeNode
 from stepgraph.engine.calls import run_branches
-from stepgraph.engine.crew import Crew, Job
-from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete, within
-from stepgraph.prebuilt._calling import Hook, invoke, on_thread
+from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete
+from stepgraph.prebuilt._calling import Hook, invoke, side_by_side
 from stepgraph.prebuilt._injection import (
     InjectedState,
     InjectedStore,
-    Injections,
     ToolRuntime,
     tool_runtime,
     value_in,
 )
+from stepgraph.prebuilt._leaving import Commands, among_tasks, in_one_task
 from stepgraph.prebuilt._tool_errors import (
     INVALID_TOOL_NAME_ERROR_TEMPLATE,
     TOOL_CALL_ERROR_TEMPLATE,
@@ -41,15 +37,23 @@ from stepgraph.prebuilt._tool_errors import (
     ErrorHandling,
     ErrorPolicy,
     ToolInvocationError,
-    is_control_flow,
     report_bad_arguments,
+    unknown_tool,
 )
-from stepgraph.prebuilt._tool_outputs import checked, combine, error_message, msg_content_output
-from stepgraph.prebuilt._turns import last_turn
+from stepgraph.prebuilt._tool_outputs import (
+    checked,
+    combine,
+    error_message,
+    from_wrapper,
+    msg_content_output,
+)
+from stepgraph.prebuilt._tools import ReadyTool, by_name
+from stepgraph.prebuilt._turns import detached, last_turn
 from stepgraph.runtime import Runtime
 from stepgraph.types import Command
 
 if TYPE_CHECKING:
+    from stepgraph.engine.machine import Run
     from stepgraph.engine.task import Task
 
 __all__ = [
@@ -145,7 +149,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         self.tags = tags
         self._tools = by_name(tools)
         self._messages_key = messages_key
-        self._injections = {n: Injections(tool, messages_key) for n, tool in self._tools.items()}
+        self._ready = {name: ReadyTool(tool, messages_key) for name, tool in self._tools.items()}
         self._handle_tool_errors = handle_tool_errors
         self._errors = ErrorPolicy(handle_tool_errors)
         if iscoroutinefunction(wrap_tool_call):
@@ -176,6 +180,10 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             return await invoke(task.driver, self, input, task.config)  # a subclass's own
         return await self._run(task, _Batch(*self._read(input, task), task.driver, None))
 
+    def leave(self, run: Run, leaving: Commands) -> Commands:
+        done = [task for task in run.tasks if task.finished and task.node.action.target is self]
+        return among_tasks(run, leaving, done, self._messages_key)
+
     async def _invoke(self, driver: Driver, input: Any, config: RunnableConfig | None) -> Any:
         config = ensure_config(config)
         task = CURRENT_TASK.get() or config[CONF].get(configs.TASK)
@@ -200,17 +208,22 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             f"{place}:{call['name']}:{call['id']}": partial(self._answer, batch, call)
             for place, call in enumerate(batch.calls)
         }
-        if task:
-            results = await run_branches(task, branches, batch.driver, self.keeps_finished_calls)
-        else:
-            results = await _side_by_side(batch, [partial(b, None) for b in branches.values()])
-        return combine(results, batch.key)
+        if not task:
+            limit = batch.config.get("max_concurrency") if batch.config else None
+            starts = (partial(branch, None) for branch in branches.values())
+            return combine(await side_by_side(batch.driver, starts, limit), batch.key)
+        results = await run_branches(task, branches, batch.driver, self.keeps_finished_calls)
+        combined = combine(results, batch.key)
+        if batch.key and type(combined) is list:
+            return in_one_task(task.run, combined, batch.key)
+        return combined
 
     async def _answer(self, batch: _Batch, call: ToolCall, task: Task | None) -> Any:
         if call.get("type", "tool_call") != "tool_call":
             return error_message(call, UNREADABLE_CALL)
         runtime = self._runtime(batch, call, task)
-        request = ToolCallRequest(call, self._tools.get(call["name"]), batch.state, runtime)
+        tool = self._tools.get(call["name"])
+        request = ToolCallRequest(detached(call), tool, batch.state, runtime)
         handler: Any = partial(self._execute, batch, runtime.config)
         if not self._wrappers:
             return await handler(request)
@@ -219,15 +232,8 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         try:
             result = await handler(request)
         except Exception as error:
-            if not self._errors.catches(error):
-                raise
-            return error_message(call, self._errors.describe(error))
-        if result is None and task:  # or the reducer would fail, far from the cause
-            raise TypeError(
-                f"wrap_tool_call returned None for tool '{call['name']}'. Return what "
-                "handler(request) gives, a ToolMessage or a Command."
-            )
-        return result
+            return self._errors.answer(call, error)
+        return from_wrapper(result, call) if task else result
 
     def _runtime(self, batch: _Batch, call: ToolCall, task: Task | None) -> ToolRuntime:
         config: Any = batch.config
@@ -247,82 +253,15 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
     ) -> Any:
         call, tool = request.tool_call, request.tool
         if tool is None:
-            text = INVALID_TOOL_NAME_ERROR_TEMPLATE.format(
-                requested_tool=call["name"], available_tools=", ".join(self._tools)
-            )
-            return error_message(call, text)
-        injections = self._injections.get(tool.name)
-        if injections is None or injections.tool is not tool:  # a wrapper brought its own
-            injections = Injections(tool, self._messages_key)
-        args = injections.arguments(call["args"], request.runtime)
+            return unknown_tool(call, self._tools)
+        ready = self._ready.get(tool.name)
+        if ready is None or ready.tool is not tool:  # a wrapper brought its own
+            ready = ReadyTool(tool, self._messages_key)
+        args = ready.injections.visible(call["args"]) | ready.injections.supplied(request.runtime)
         try:
-            output = await _call_tool(batch.driver, injections, call, args, config)
-            return checked(output, call, batch.key)
+            return checked(await ready.call(batch.driver, call, args, config), call, batch.key)
         except Exception as error:
-            if not self._errors.catches(error):
-                raise
-            return error_message(call, self._errors.describe(error))
-
-
-async def _call_tool(
-    driver: Driver, injections: Injections, call: ToolCall, args: Any, config: RunnableConfig
-) -> Any:
-    tool, given = injections.tool, {**call, "args": args, "type": "tool_call"}
-    try:
-        if driver.is_async and _is_sync(tool):  # `ainvoke` would queue for the loop's few threads
-            return await on_thread(driver, tool.invoke, given, config)
-        return await invoke(driver, tool, given, config)
-    except ValidationError as error:
-        if is_control_flow(error):
-            raise
-        faults = [f for f in error.errors() if injections.hidden.isdisjoint(f["loc"][:1])]
-        for fault in faults:
-            if fault["input"] == args:
-                fault["input"] = injections.visible(args)
-        raise ToolInvocationError(call["name"], error, injections.visible(args), faults) from error
-
-
-def _is_sync(tool: BaseTool) -> bool:
-    cls = type(tool)
-    if cls in (StructuredTool, Tool):
-        return not vars(tool)["coroutine"]
-    return cls._arun is BaseTool._arun and cls.ainvoke is BaseTool.ainvoke
-
-
-class _Call(Job):
-    """A call outside any graph, where there is no task to branch from."""
-
-    value: Any = None
-
-    def __init__(self, start: Callable[[], Awaitable[Any]]) -> None:
-        self.start = start
-        self.error, self.finished = None, False
-        self.variables = copy_context()
-
-    async def run(self) -> None:
-        self.value = await within(self.variables, self.start())
-
-
-async def _side_by_side(batch: _Batch, starts: Sequence[Callable[[], Awaitable[Any]]]) -> list[Any]:
-    calls = list(map(_Call, starts))
-    limit = batch.config.get("max_concurrency") if batch.config else None
-    await Crew(batch.driver, calls, _Call.run, limit).run()
-    return [call.value for call in calls]
-
-
-def by_name(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, BaseTool]:
-    """Make tools of plain functions, and refuse two with one name."""
-    named: dict[str, BaseTool] = {}
-    for given in tools:
-        if not (isinstance(given, BaseTool) or callable(given)):
-            raise TypeError(f"A tool must be a function or a BaseTool, not {type(given).__name__}.")
-        tool = given if isinstance(given, BaseTool) else make_tool(given)
-        if named.setdefault(tool.name, tool) is not tool:
-            raise ValueError(
-                f"Two tools are named '{tool.name}', so a model could call only one of them. "
-                "Rename one: @tool('other_name')."
-            )
-    return named
+            return self._errors.answer(call, error)
 
 
 def _is_call(item: Any) -> bool:

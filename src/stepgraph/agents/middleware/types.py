@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, Literal, NotRequired, Required, Type
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, SystemMessage
 from langchain_core.tools import BaseTool
+from pydantic import Field
 from typing_extensions import TypedDict, TypeVar
 
 from stepgraph.agents.structured_output import ResponseFormat
@@ -58,8 +59,12 @@ class AgentState(TypedDict, Generic[ResponseT]):
     structured_response: NotRequired[Annotated[ResponseT, OmitFromInput]]
 
 
+# `as_tool` validates its input, and `AnyMessage` raises on a dict with a role and no type.
+_Given = Annotated[dict[str, Any] | AnyMessage, Field(union_mode="left_to_right")]
+
+
 class InputAgentState(TypedDict):
-    messages: Required[Annotated[list[AnyMessage | dict[str, Any]], add_messages]]
+    messages: Required[Annotated[list[_Given], add_messages]]
 
 
 class OutputAgentState(TypedDict, Generic[ResponseT]):
