@@ -13,6 +13,7 @@ from stepgraph.errors import (
     UnknownInterruptError,
     UnstorableError,
 )
+from stepgraph.managed import RemainingSteps
 from stepgraph.runtime import RunControl
 from tests.support.graphs import Count, fan, line, mark, thread
 
@@ -163,6 +164,18 @@ def test_an_edit_keeps_the_open_question_and_the_finished_sibling(via):
     assert (out, ran) == ({"trail": ["a", "edit", "yes", "work"]}, ["work"])
 
 
+@pytest.mark.parametrize("deferred", [False, True])
+def test_an_edit_keeps_a_join_or_a_deferred_node_that_is_due(via, deferred):
+    builder = line(a=mark("a"), b=mark("b")).add_node("c", mark("c")).add_edge(START, "c")
+    builder.add_node("last", mark("last"), defer=deferred)
+    builder.add_edge("c" if deferred else ["b", "c"], "last")
+    graph = builder.compile(InMemorySaver(), interrupt_before=["last"])
+    via.invoke(graph, {}, thread())
+    for label in ("x", "y"):
+        graph.update_state(thread(), {"trail": [label]})
+    assert via.invoke(graph, None, thread()) == {"trail": ["a", "c", "b", "x", "y", "last"]}
+
+
 def test_an_edit_as_a_waiting_node_skips_it():
     graph = line(ask=asking("?"), after=mark("after")).compile(InMemorySaver())
     graph.invoke({}, thread())
@@ -244,3 +257,12 @@ def test_a_waiting_node_that_the_graph_no_longer_has_is_named():
     line(gone=asking("?")).compile(saver).invoke({}, thread())
     with pytest.raises(InvalidUpdateError, match="'gone'"):
         line(a=mark("a")).compile(saver).invoke(Command(resume=1), thread())
+
+
+def test_a_router_sees_the_remaining_steps_during_an_edit():
+    builder = line(TypedDict("Timed", {"n": int, "left": RemainingSteps}), a=lambda state: None)
+    builder.add_node("b", lambda state: None)
+    builder.add_conditional_edges("a", lambda s: "b" if s["n"] and s["left"] > 1 else END)
+    graph = builder.compile(InMemorySaver())
+    graph.invoke({"n": 0}, thread())
+    assert graph.get_state(graph.update_state(thread(), {"n": 1})).next == ("b",)

@@ -11,8 +11,8 @@ from stepgraph.checkpoint.codec import LIST, Tree, dumps
 from stepgraph.checkpoint.log import ids, travel
 from stepgraph.checkpoint.log.records import INPUT, TRAIL, Checkpoint, Due, Image, TaskKey
 from stepgraph.checkpoint.log.session import Session
-from stepgraph.constants import END, START
-from stepgraph.engine import limits, opening, resuming, threads
+from stepgraph.constants import END, PREVIOUS, START
+from stepgraph.engine import imported, limits, opening, resuming, threads
 from stepgraph.engine.action import Action
 from stepgraph.engine.images import thaw_sends
 from stepgraph.engine.journal import Journal
@@ -70,6 +70,7 @@ class _Edit:
         self.last = last = journal.log.current
         self.at_head = journal.log.at_head
         resuming.load_values(run, last)
+        imported.validate_state(journal)
         run.state.seed(run.values)
         limits.count_from(run, last.number if last else -1)
         limits.show_steps_left(run)
@@ -116,6 +117,8 @@ class _Edit:
         known = all(name in run.plan.nodes for _, name in last.due.named())
         due = resuming.tasks_of(run, last) if self.at_head and known else []
         finished = [task for task in due if task.finished and task.node.name not in names]
+        if amends:
+            run.waiting.take_back(names, last.due.nodes)
         start, waiting = run.values, run.waiting.dump()
         edits = await self._take(names, updates, [] if amends else finished, amends)
         carry = (
@@ -206,7 +209,8 @@ class _Edit:
                 raise InvalidUpdateError(
                     f"Ambiguous update, specify as_node: the last step ran {', '.join(by)}."
                 )
-            name = by[0] if by else next(iter(nodes)) if len(nodes) == 1 else START
+            is_entrypoint = PREVIOUS in self.run.state.keys
+            name = by[0] if by else next(iter(nodes)) if is_entrypoint else START
         if name is None:
             raise InvalidUpdateError("as_node is required when applying multiple updates")
         if name not in nodes and name != START:

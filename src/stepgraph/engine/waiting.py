@@ -35,6 +35,15 @@ class Waiting:
             self.deferred.clear()
         return due
 
+    def take_back(self, ran: Sequence[str], due: Sequence[str]) -> None:
+        """Undo the release that made `due` due, so that the step of `ran` can be taken again."""
+        released = self.plan.nodes.keys() & due
+        for name in ran:
+            for join in self.plan.node(name).joins:
+                if join.target.name in released or join.target.name in self.deferred:
+                    self.arrived.setdefault(join.name, set(join.sources))
+        self.deferred.update(name for name in released if self.plan.nodes[name].spec.defer)
+
     def dump(self) -> Any:
         arrived = {name: sorted(sources) for name, sources in self.arrived.items()}
         return [arrived, sorted(self.deferred)] if arrived or self.deferred else None
