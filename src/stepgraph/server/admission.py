@@ -63,7 +63,7 @@ async def apply(
         raise invalid("input", "is missing, and there is no thread to carry on")
     if spec.checkpoint or served.boundary(caller).gate.missing(spec.input):
         await _check_against_thread(service, served, caller, thread_id, scope, spec)
-    context = _context(service, served, caller, assistant, given.get("context"), sent)
+    context = await _context(service, served, caller, assistant, given.get("context"), sent)
     configurable = free_configurable(given["config"].get("configurable", {}))
     offer = Offer(caller.user, context, configurable)
     spec.needs = [name for name in ("context", "configurable") if getattr(offer, name)]
@@ -236,8 +236,11 @@ def _spec(
     pointed_at = body.config.configurable.get("checkpoint_id")
     checkpoint_id = body.checkpoint_id or (pointed_at if isinstance(pointed_at, str) else None)
     checkpoint = address_in(body.checkpoint, checkpoint_id)
-    if "checkpoint_ns" in checkpoint:
-        raise invalid("checkpoint.checkpoint_ns", "must be empty: a run starts in the outer graph")
+    if gate.at(checkpoint) is not gate:
+        if "checkpoint_id" not in checkpoint:
+            raise invalid("checkpoint.checkpoint_id", "must say which of the subgraph's steps")
+        if given["input"] is not None and not given["command"]:
+            raise invalid("input", "cannot be given to a subgraph's checkpoint")
     config = assistant.config | given["config"]
     modes = [body.stream_mode] if isinstance(body.stream_mode, str) else body.stream_mode or []
     saved = stored_context(assistant) or assistant.config.get("configurable")
@@ -257,13 +260,13 @@ def _spec(
     )
 
 
-def _context(
+async def _context(
     service: Service, served: Served, caller: Caller, assistant: Assistant, given: Any, sent: Json
 ) -> Json | None:
     """The context to offer. `given` is what the client `sent`, after the auth handlers."""
     if service.make_context and not service.make_context.takes_offer:
         return None
-    given = service.saved_contexts.held(assistant) | (given or {})
+    given = await service.saved_contexts.held(assistant) | (given or {})
     if service.make_context:
         return given or None
     if sent or assistant.context:

@@ -8,7 +8,7 @@ import pytest
 from tests.server.inspector.helpers import LARKSPUR, Inspected
 from tests.support.missing import missing
 
-GRAPHS = ("chat", "agent", "counter", "markup", "nested", "shop", "faulty", "function")
+GRAPHS = ("chat", "agent", "counter", "markup", "nested", "shop", "faulty", "function", "long")
 
 
 @pytest.fixture(scope="module")

@@ -170,6 +170,11 @@ def misspell(state):
 faulty = chain(Text, misspell)
 
 
+Wide = TypedDict("Wide", {f"field_{n}": str for n in range(20)})
+
+long = chain(Wide, *((f"stage_{n}", lambda state: None) for n in range(30)))
+
+
 @entrypoint()
 def function(number: int) -> int:
     return number * 2

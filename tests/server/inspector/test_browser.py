@@ -121,6 +121,49 @@ def test_a_fork_with_no_edit_runs_the_step_again(page, server):
     expect(kept).to_have_text(["input", "fork", "count", "count"])
 
 
+def test_a_subgraphs_step_is_edited_and_its_parent_goes_on_again(page, server, tmp_path):
+    visit(page, server, "nested", server.thread_after("nested", {"text": str(tmp_path)}))
+    choose_step(page, "inner")
+    press(page, "Open inner ›")  # noqa: RUF001
+    choose_step(page, "prepare")
+    press(page, "Fork…")
+    page.locator("dialog").get_by_label("text").fill(f'"{tmp_path / "go"}"')
+    press(page, "Fork and run")
+    expect(node(page, "inner:hold")).to_have_attribute("data-state", "running")
+    (tmp_path / "go").touch()
+    kept = page.locator(".row:not(.left-behind) strong")
+    expect(kept).to_have_text(["input", "prepare", "edit", "fork", "hold"])
+    press(page, "‹ Back")  # noqa: RUF001
+    expect(kept).to_have_text(["input", "fork", "inner", "constructor"])
+
+
+def test_a_long_graph_and_a_long_form_stay_usable(page, server):
+    visit(page, server, "long")
+    expect(node(page, "stage_0")).to_be_in_viewport()
+    assert node(page, "stage_0").bounding_box()["height"] > 24
+    form, actions = (page.locator(f".composer > .{part}") for part in ("inputs", "actions"))
+    expect(actions).to_be_in_viewport(ratio=1)
+    assert form.evaluate("form => form.scrollHeight > form.clientHeight")
+    run(page, field_19="last")
+    expect(node(page, "stage_29")).to_be_in_viewport()
+    expect(node(page, "stage_0")).not_to_be_in_viewport()
+    press(page, "Fit")
+    expect(node(page, "stage_0")).to_be_in_viewport()
+
+
+def test_a_question_stays_in_view_in_a_small_window(page, desk):
+    thread = desk.thread_after("larkspur", {"question": "Why was I charged?"}, "c-100")
+    visit(page, desk, "larkspur", thread)
+    wait_until(page, "Idle")
+    run(page, question="Refund invoice 1001")
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).to_be_in_viewport(ratio=1)
+    page.set_viewport_size({"width": 1200, "height": 560})
+    expect(approve).to_be_in_viewport(ratio=1)
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_tokens_arrive_while_their_node_is_lit(page, server, tmp_path):
     visit(page, server, "chat")
     run(page, message=tmp_path / "go")
@@ -195,6 +238,8 @@ def test_findings_are_listed_and_marked(page, server):
     page.get_by_text("1 finding").click()
     expect(page.locator(".findings li")).to_contain_text(re.compile("unknown-key.*txet"))
     expect(node(page, "misspell").locator(".fault")).to_be_visible()
+    run(page, text="a")
+    expect(page.locator(".status")).to_have_text("Failed in misspellTry again")
 
 
 def test_markup_stays_text(page, server):

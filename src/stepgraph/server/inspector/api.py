@@ -60,7 +60,7 @@ class ValueQuery(Place, kw_only=True):
     last: Annotated[int, Meta(ge=1)] | None = None
 
 
-class Edit(Struct):
+class Edit(Place, kw_only=True):
     values: Json
 
 
@@ -145,10 +145,13 @@ async def get_step(call: Call, query: Place) -> Any:
         state, graph = changes.state_in(step.image), served.graph.subgraph_at(query.ns)
         ran = outline.tasks_of(reader, graph, parent) if graph and parent else ()
         readable = served.client.view.inside(query.ns.split("|")).keys
+        keys = list(graph.plan.state.readable) if graph else []
+        state = {key: state[key] for key in keys if key in state} | state  # in the schema's order
         return {
             "created_at": ids.time_of(step.position),
             "state": [{"key": key} | changes.summary_of(tree) for key, tree in state.items()],
             "diff": changes.changes_by_key(changes.state_in(parent.image if parent else {}), state),
+            "editable": keys if graph and not graph.plan.state.wrap else [],
             "public_keys": None if readable is None else sorted(readable),
             "subgraphs": [task for task in ran if task["ns"] and step.source == "loop"],
             "tasks": list(outline.tasks_of(reader, graph, step)) if graph else [],
@@ -174,16 +177,15 @@ async def get_value(call: Call, query: ValueQuery) -> Any:
 async def edit_step(call: Call, body: Edit) -> Any:
     """Fork from a step with some keys replaced. Unlike a state update, this skips reducers."""
     thread, served, reader = await _open(call)
-    step = await asyncio.to_thread(_at, reader, "", _position(call.path["step_id"]))
-    plan = served.graph.plan
-    values = {
-        key: value if plan.state.keys[key].plain else Overwrite(value)
-        for key, value in served.operator.gate.update("values", body.values).items()
-    }
+    step = await asyncio.to_thread(_at, reader, body.ns, _position(call.path["step_id"]))
+    at = {"checkpoint_id": step.id, "checkpoint_ns": body.ns}
+    given = served.operator.gate.at(at).update("values", body.values)
+    keys = served.graph.subgraph_at(body.ns).plan.state.keys
+    values = {key: value if keys[key].plain else Overwrite(value) for key, value in given.items()}
     # As all the nodes that ran side by side, so that each one's edges are followed again.
     nodes = list(step.by) if len(step.by) > 1 else [None]
-    updates = [StateUpdate(None if at else values, node) for at, node in enumerate(nodes)]
-    made = await store_updates(call, thread, served, [updates], {"checkpoint_id": step.id})
+    updates = [StateUpdate(values, nodes[0]), *(StateUpdate(None, node) for node in nodes[1:])]
+    made = await store_updates(call, thread, served, [updates], at)
     return {"id": made["configurable"]["checkpoint_id"]}
 
 

@@ -48,7 +48,7 @@ def summary_of(tree: Tree) -> Json:
 
 def changes_by_key(old: Image, new: Image) -> list[Json]:
     found = []
-    for key in old | new:
+    for key in new | old:
         changes = _entry_changes(old, new, key, ())
         if shown := list(islice(changes, MOST_CHANGES)):
             thawed = [

@@ -11,7 +11,7 @@ from stepgraph.server.graphs import Served
 
 @cache
 def described(served: Served, *, with_context: bool) -> dict[str, Any]:
-    graph, readable = served.graph, served.client.view.keys
+    graph = served.graph
     plan, drawing = graph.plan, graph.get_graph(xray=True)
     keys = {name: plan.state.keys[name] for name in plan.state.readable}
     chats = [name for name, key in keys.items() if name in plan.input.names and holds_messages(key)]
@@ -24,8 +24,5 @@ def described(served: Served, *, with_context: bool) -> dict[str, Any]:
         "input_schema": graph.get_input_jsonschema(),
         "explicit_input": plan.spec.explicit_input,
         "context_schema": graph.get_context_jsonschema() if with_context else None,
-        "keys": list(keys),
-        "public_keys": None if readable is None else sorted(readable),
-        "editable": not plan.state.wrap,
         "chat_key": chats[0] if chats and not plan.state.wrap else None,
     }

@@ -9,7 +9,7 @@ export function composer(server, graph, run) {
   const settings = runSettings(server, graph);
   const plain = graph.chat_key ? chatInput(graph) : schemaInput(graph);
   const raw = jsonField("input as JSON");
-  const slot = h("div", plain.element);
+  const slot = h(".inputs", plain.element);
   let field = plain;
 
   function switchEditor({ target }) {
@@ -65,7 +65,7 @@ function chatInput(graph) {
 function runSettings(server, graph) {
   const identity = h("input", { list: "users", "aria-label": "Run as", placeholder: "user", value: server.users[0] });
   const users = h("datalist", { id: "users" }, server.users.map((value) => h("option", { value })));
-  const fields = jsonField("user's fields", { placeholder: '{"permissions": []}' });
+  const fields = jsonField("user's other fields", { placeholder: '{"permissions": []}' });
   const configurable = jsonField("configurable", { placeholder: "{ }" });
   const limit = fieldFor({ type: "integer" }, "recursion limit");
   const context = graph.context_schema
@@ -76,11 +76,11 @@ function runSettings(server, graph) {
     { open: graph.context_schema?.required?.length > 0 },
     h("summary", "Settings"),
     h(
-      ".fields",
+      ".fields.inputs",
       context && labelled("context", context),
       labelled("configurable", configurable),
       labelled("recursion limit", limit),
-      server.sign_in && labelled("user's fields", fields, "besides the identity"),
+      server.sign_in && labelled("user's other fields", fields),
     ),
   );
   return {

@@ -70,7 +70,7 @@ export function conversationView(graph, thread, run) {
     );
   }
 
-  const showWaiting = whenChanged((running, questions, due) => {
+  const showWaiting = whenChanged((running, questions, due, failed) => {
     if (running) {
       const what = h("span", `Running ${due}`);
       fill(waiting, actionForm("status", () => thread.cancel(), h("i.dot.busy"), what, submitButton("Stop", "plain")));
@@ -79,15 +79,17 @@ export function conversationView(graph, thread, run) {
       const answer = (question) => (value) => run({ command: { resume: { [question.id]: value } } });
       fill(waiting, questions.map((question) => questionView(question, answer(question))));
     } else {
-      const what = h("span", `Stopped before ${due}`);
-      fill(waiting, due ? actionForm("status", () => run({}), what, submitButton("Continue")) : null);
+      const what = h("span", failed ? `Failed in ${failed}` : `Stopped before ${due}`);
+      const onward = submitButton(failed ? "Try again" : "Continue");
+      fill(waiting, due ? actionForm("status", () => run({}), what, onward) : null);
     }
   });
 
   function update() {
     showPast(pages, thread.runs.slice(-pages * TURNS), graph.chat_key && thread.outline.head?.id);
-    const due = nodeList(thread.tasks.map((task) => task.node));
-    showWaiting(Boolean(thread.running), thread.questions, due);
+    const names = (tasks) => nodeList(tasks.map((task) => task.node));
+    const failed = thread.tasks.filter((task) => task.status === "failed");
+    showWaiting(Boolean(thread.running), thread.questions, names(thread.tasks), names(failed));
   }
 
   let frame = 0;
@@ -122,12 +124,13 @@ function answerIn(command) {
   return entries.length === 1 && /^[0-9a-f]{32}$/.test(entries[0][0]) ? entries[0][1] : command.resume;
 }
 
+/** Whether its content grows or its frame shrinks, unless the reader has scrolled away. */
 function stickToEnd(scroller) {
-  let height = 0;
-  const follow = () => {
-    const wasAtEnd = height - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
-    height = scroller.scrollHeight;
-    if (wasAtEnd) scroller.scrollTop = height;
-  };
-  new ResizeObserver(follow).observe(scroller.firstChild);
+  let end = 0;
+  const observer = new ResizeObserver(() => {
+    const wasAtEnd = end - scroller.scrollTop < NEAR_THE_END;
+    end = scroller.scrollHeight - scroller.clientHeight;
+    if (wasAtEnd) scroller.scrollTop = end;
+  });
+  for (const watched of [scroller, scroller.firstChild]) observer.observe(watched);
 }

@@ -8,28 +8,29 @@ import { pretty } from "./json.js";
 import { actionForm, submitButton } from "./problems.js";
 import { keyName } from "./value.js";
 
-export function forkDialog(graph, step, detail, { run, edited }) {
-  const editors = (graph.editable ? graph.keys : []).map((key) => editor(key, detail));
+export function forkDialog(step, detail, { run, edited }) {
+  const editors = detail.editable.map((key) => editor(key, detail));
 
   async function fork(pressed) {
     const changed = editors.map((each) => each.read()).filter(Boolean);
-    if (pressed === "run" && !changed.length) {
-      await run({ checkpoint_id: step.id });
-    } else {
-      await post(`${detail.path}/edit`, { values: Object.fromEntries(changed) });
+    let from = step;
+    if (changed.length || pressed !== "run") {
+      from = await post(`${detail.path}/edit`, { ns: detail.ns, values: Object.fromEntries(changed) });
       edited();
-      if (pressed === "run") await run({});
     }
+    if (pressed === "run") await run({ checkpoint: { checkpoint_id: from.id, checkpoint_ns: detail.ns } });
     dialog.close();
   }
 
+  // Only a run takes the graphs around a subgraph back to where they were.
+  const forkOnly = !detail.ns && submitButton("Fork only", "plain");
   const form = actionForm(
     "fork",
     fork,
     h("h2", `Fork from step ${step.number}`),
     h("p.faint", `An edited value replaces the old one. Next: ${route(step)}. Later steps stay in the timeline.`),
     h(".scroller.fields", editors.map((each) => each.element)),
-    h(".actions", submitButton("Fork and run", "primary", "run"), submitButton("Fork only", "plain"), button("Cancel", () => dialog.close())),
+    h(".actions", submitButton("Fork and run", "primary", "run"), forkOnly, button("Cancel", () => dialog.close())),
   );
   const dialog = h("dialog", { onclose: () => dialog.remove() }, form);
   document.body.append(dialog);

@@ -11,7 +11,7 @@ export function fieldFor(schema, name, { root = schema, depth = 0, required = fa
   const attributes = { "aria-label": name, required, placeholder: hint };
   const choices = shape.enum ?? ("const" in shape ? [shape.const] : null);
   if (choices || shape.type === "boolean") return choice(choices ?? [true, false], attributes);
-  if (shape.type === "string") return textField({ ...attributes, placeholder: shape.default || null });
+  if (shape.type === "string") return textField({ ...attributes, placeholder: shape.default || shape.format });
   if (shape.type === "integer" || shape.type === "number") return number(name, attributes);
   if (shape.properties && depth < DEEPEST) return group(shape, root, depth, strict && (required || !depth));
   return jsonField(name, { ...attributes, placeholder: hint ?? { array: "[ ]", object: "{ }" }[shape.type] });
@@ -54,7 +54,7 @@ function number(name, attributes) {
 }
 
 function choice(values, attributes) {
-  const element = h("select", attributes, h("option", ""), values.map((value) => h("option", String(value))));
+  const element = h("select", attributes, h("option", { value: "" }, attributes.placeholder && `default: ${attributes.placeholder}`), values.map((value) => h("option", String(value))));
   return {
     element,
     read: () => values[element.selectedIndex - 1],

@@ -3,9 +3,7 @@
 import { button, h, svg } from "./dom.js";
 import { count } from "./format.js";
 import { laidOut } from "./layout.js";
-
-const MARGIN = 28;
-const LARGEST_FIT = 1.1;
+import { viewport } from "./viewport.js";
 
 export function graphView(graph) {
   const plan = laidOut(graph);
@@ -23,7 +21,7 @@ export function graphView(graph) {
       faulty.has(id) && svg("circle.fault", { cx: left + width - 2, cy: top + 2, r: 5 }),
     );
     if (!terminal && !id.includes(":")) {
-      view.append(svg("circle.breakpoint", { cx: left, cy: y, r: 5 }));
+      view.append(svg("circle.breakpoint", { cx: left + 2, cy: top + 2, r: 5 }));
       asToggle(view, `Pause before ${id}`, (on) => breakpoints[on ? "add" : "delete"](id));
     }
     return view;
@@ -35,12 +33,14 @@ export function graphView(graph) {
   const edges = plan.edges.map(edgeView);
   const scene = svg("g", clusters, edges, nodes);
   const canvas = svg("svg.canvas", { "aria-label": "The graph" }, svg("defs", arrow("arrow"), arrow("arrow-lit")), scene);
-  const fit = panAndZoom(canvas, scene, plan);
+  const { fit, follow } = viewport(canvas, scene, plan);
   const element = h("section.graph", canvas, findingsView(graph.findings), h(".corner", button("Fit", fit)));
 
   /** `states` maps node ids to how each is shown. The route `from` some nodes `to` others is lit. */
   function light(states, from = [], to = []) {
     for (const view of [...clusters, ...nodes]) view.dataset.state = states.get(view.dataset.node) ?? "";
+    const latest = [...states.keys()].at(-1);
+    follow(plan.nodes.find(({ id }) => id === latest) ?? plan.nodes[0]);
     const within = (id, names) => names.find((name) => id === name || id.startsWith(`${name}:`));
     plan.edges.forEach(({ source, target }, at) => {
       const [left, entered] = [within(source, from), within(target, to)];
@@ -76,34 +76,4 @@ function findingsView(findings) {
   const findingView = ({ rule, message, fix, file, line }) =>
     h("li", h("strong.mono", rule), h("p", message), h("p.faint", fix), h(".mono.faint", `${file}:${line}`));
   return h("details.findings", h("summary.pill.warning", count(findings.length, "finding")), h("ul", findings.map(findingView)));
-}
-
-/** Returns the function that fits the drawing in its frame again. */
-function panAndZoom(canvas, scene, { width, height }) {
-  let [x, y, scale, moved] = [0, 0, 1, false];
-  const place = () => scene.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
-
-  function fit() {
-    const frame = canvas.getBoundingClientRect();
-    const room = Math.min((frame.width - 2 * MARGIN) / width, (frame.height - 2 * MARGIN) / height);
-    scale = Math.max(0.02, Math.min(LARGEST_FIT, room));
-    [x, y, moved] = [(frame.width - width * scale) / 2, (frame.height - height * scale) / 2, false];
-    place();
-  }
-
-  new ResizeObserver(() => moved || fit()).observe(canvas);
-  canvas.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-    if (buttons !== 1) return;
-    [x, y, moved] = [x + movementX, y + movementY, true];
-    place();
-  });
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    const frame = canvas.getBoundingClientRect();
-    const [atX, atY] = [event.clientX - frame.left, event.clientY - frame.top];
-    const by = Math.max(0.02, Math.min(3, scale * Math.exp(-event.deltaY / 500))) / scale;
-    [x, y, scale, moved] = [atX + (x - atX) * by, atY + (y - atY) * by, scale * by, true];
-    place();
-  });
-  return fit;
 }

@@ -9,7 +9,7 @@ import { problemView } from "./problems.js";
 import { promptView } from "./questions.js";
 import { keyName, storedView, valueView } from "./value.js";
 
-export function stepView(graph, thread, actions) {
+export function stepView(thread, actions) {
   const element = h("section.step", h("header", h("h2", "State")), empty("Each step's changes appear here"));
   let tab = "Changes";
 
@@ -29,7 +29,7 @@ export function stepView(graph, thread, actions) {
       const onclick = () => ((tab = name), draw(step, detail));
       return h("button", { role: "tab", "aria-selected": String(tab === name), onclick }, name);
     };
-    const fork = () => forkDialog(graph, step, detail, actions);
+    const fork = () => forkDialog(step, detail, actions);
     const enter = ({ node, ns }) => button(`Open ${node} ›`, () => thread.enter(ns), "chip");
     const inside = [...detail.subgraphs, ...detail.tasks.filter((task) => task.ns && task.status !== "done")];
     const facts = [
@@ -41,9 +41,9 @@ export function stepView(graph, thread, actions) {
       element,
       h(
         "header",
-        h("h2", h("span.faint", step.number), h("span.clipped", stepName(step))),
+        h("h2", h("span.faint", step.number), h("span.clipped", { title: stepName(step) }, stepName(step))),
         h(".tabs", { role: "tablist" }, ["Changes", "State"].map(tabButton)),
-        !detail.ns && button("Fork…", fork),
+        button("Fork…", fork),
       ),
       h(
         ".scroller",

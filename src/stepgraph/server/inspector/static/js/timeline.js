@@ -51,7 +51,7 @@ export function timelineView(thread, onselect) {
   function rowView(step, index) {
     const parent = outline.parentOf(step);
     const bar = h("i");
-    bar.style.width = `${(100 * step.seconds) / (outline.longest || 1)}%`;
+    bar.style.width = `${5 * Math.round((20 * step.seconds) / (outline.longest || 1))}%`;
     const kind = step.failed ? "error" : step.asked ? "interrupted" : step.source;
     const attributes = { role: "option", "aria-selected": String(step === chosen()), onclick: () => select(step) };
     return h(
@@ -61,6 +61,7 @@ export function timelineView(thread, onselect) {
       h("i.dot", { class: kind }),
       h(
         "span.what",
+        { title: `${stepName(step)} → ${route(step)}` },
         h("strong", stepName(step)),
         parent && parent !== outline.steps[index - 1] && h("span.tag", `from ${parent.number}`),
         h("span.faint", `→ ${route(step)}`),

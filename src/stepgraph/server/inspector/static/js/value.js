@@ -70,7 +70,10 @@ function page(into, entries, depth, start = 0) {
   return into;
 }
 
+/** The entries that say something. Most of a message's are blank. */
 function glance(entries) {
   const brief = (value) => (isComposite(value) ? "…" : JSON.stringify(value).slice(0, FITS_A_LINE));
-  return entries.slice(0, SMALL).map(([key, value]) => `${key}: ${brief(value)}`).join(", ");
+  const isBlank = (value) => value === null || value === "" || (isComposite(value) && !Object.keys(value).length);
+  const telling = entries.slice(0, PAGE).filter(([, value]) => !isBlank(value)).slice(0, SMALL);
+  return telling.map(([key, value]) => `${key}: ${brief(value)}`).join(", ") || count(entries.length, "key");
 }

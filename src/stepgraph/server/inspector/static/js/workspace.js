@@ -35,7 +35,7 @@ export function workspace(server, graph, go, report) {
     thread?.close();
     [thread, chosen] = [id && new Thread(id), null];
     const edited = () => (timeline.followHead(), thread.refresh());
-    const detail = stepView(graph, thread, { run, edited });
+    const detail = stepView(thread, { run, edited });
     timeline = timelineView(thread, (step) => (detail.show((chosen = step)), light()));
     fill(steps, timeline.element, detail.element);
     fill(talk, conversationView(graph, thread, run));
