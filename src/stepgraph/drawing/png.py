@@ -15,7 +15,7 @@ def png_of(svg: str) -> bytes:
         import resvg_py
     except ImportError:
         raise ImportError(
-            'Drawing a PNG needs an extra: pip install "stepgraph[png]". Without it, use '
+            "Drawing a PNG needs an extra: pip install 'stepgraph[png]'. Without it, use "
             "draw_svg(), or show the graph itself in a notebook."
         ) from None
     if not _has_font():

@@ -60,7 +60,7 @@ def langgraph_digest(data: bytes) -> str:
         from xxhash import xxh3_128_hexdigest
     except ImportError as error:
         raise ImportError(
-            "Reading LangGraph's ids needs xxhash. Install stepgraph[import]."
+            "Reading LangGraph's ids needs xxhash: pip install 'stepgraph[import]'"
         ) from error
     return xxh3_128_hexdigest(data)
 

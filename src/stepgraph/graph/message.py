@@ -27,7 +27,7 @@ try:
         message_chunk_to_message,
     )
 except ImportError as error:
-    raise ImportError("Messages need langchain-core. Install stepgraph[agents].") from error
+    raise ImportError("Messages need langchain-core: pip install 'stepgraph[agents]'") from error
 
 __all__ = [
     "REMOVE_ALL_MESSAGES", "Messages", "MessagesState", "add_messages", "input_message_id",

@@ -3,7 +3,9 @@
 try:
     import langchain_core  # noqa: F401
 except ImportError as error:
-    raise ImportError("Tools and agents need langchain-core. Install stepgraph[agents].") from error
+    raise ImportError(
+        "Tools and agents need langchain-core: pip install 'stepgraph[agents]'"
+    ) from error
 
 from stepgraph.prebuilt.chat_agent_executor import create_react_agent
 from stepgraph.prebuilt.tool_node import (

@@ -227,7 +227,7 @@ def _built_in(label: str, fits: Callable[[type[Any]], bool]) -> type[Any]:
         cls: type = getattr(import_module(_HOME[label]), label)
     except ImportError as error:
         raise UnknownClassError(
-            f"A stored value is a {label}, which needs langchain-core. Install stepgraph[agents]."
+            f"A stored {label} needs langchain-core: pip install 'stepgraph[agents]'"
         ) from error
     if not fits(cls):
         raise ValueError("the parts do not fit the class")

@@ -11,7 +11,9 @@ try:
     from cryptography.exceptions import InvalidTag
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 except ImportError as error:
-    raise ImportError("Encryption needs cryptography. Install stepgraph[encryption].") from error
+    raise ImportError(
+        "Encryption needs cryptography: pip install 'stepgraph[encryption]'"
+    ) from error
 
 _NONCE_SIZE = 12
 

@@ -96,7 +96,9 @@ class _Postgres(Source):
         try:
             import psycopg
         except ImportError as error:
-            raise ImportError("Postgres needs psycopg. Install stepgraph[postgres].") from error
+            raise ImportError(
+                "Postgres needs psycopg: pip install 'stepgraph[postgres]'"
+            ) from error
         self._failures = (psycopg.Error,)
         try:
             psycopg.conninfo.conninfo_to_dict(url)

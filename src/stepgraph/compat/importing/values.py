@@ -121,7 +121,7 @@ class Decoder:
             from Crypto.Cipher import AES
         except ImportError as error:
             raise ImportError(
-                "Decrypting needs pycryptodome. Install stepgraph[import]."
+                "Decrypting needs pycryptodome: pip install 'stepgraph[import]'"
             ) from error
         try:
             aes = AES.new(self._key, AES.MODE_EAX, nonce=data[:16])
