@@ -1,16 +1,20 @@
 """When steps reach the database, and what a run does if they cannot."""
 
+import asyncio
 import operator
 import sqlite3
 import threading
 import time
 from contextlib import closing
+from queue import SimpleQueue
+from types import SimpleNamespace
 from typing import Annotated, TypedDict
 
 import pytest
 
 from stepgraph._db import connect
 from stepgraph.checkpoint.location import open_saver
+from stepgraph.checkpoint.log import flusher, ids
 from stepgraph.checkpoint.memory import InMemorySaver
 from stepgraph.checkpoint.sqlite import SqliteSaver
 from stepgraph.errors import CorruptDataError, StorageError
@@ -46,6 +50,74 @@ def test_a_step_is_committed_while_the_next_node_is_busy(location, waits):
 
         watched = chain(onlooker, says("a"), busy)
         assert chain(saver, says("a"), busy).invoke({"log": []}, THREAD) == {"log": ["a"]}
+
+
+def test_a_run_commits_for_itself_within_50_ms_if_the_flusher_is_starved(monkeypatch):
+    saver, now, behind = InMemorySaver(), [ids.now()], []
+    monkeypatch.setattr(ids, "now", lambda: now[0])
+    monkeypatch.setattr(flusher.FLUSHER, "soon", lambda session: None)
+    start = now[0]
+
+    def takes_5_ms(_):
+        behind.append((now[0] - max(saver.head("t"), start)) / ids.TICKS_A_SECOND)
+        now[0] += ids.TICKS_A_SECOND // 200
+
+    chain(saver, *[takes_5_ms] * 40).invoke({"log": []}, THREAD)
+    assert 0.02 < max(behind) <= 0.05
+
+
+def test_the_flusher_wakes_within_50_ms_of_a_step(monkeypatch):
+    saver, naps, committed = InMemorySaver(), [], threading.Event()
+    append = saver.append
+    monkeypatch.setattr(saver, "append", lambda *args: (append(*args), committed.set()))
+    monkeypatch.setattr(flusher, "time", SimpleNamespace(monotonic=lambda: 0, sleep=naps.append))
+    monkeypatch.setattr(flusher, "FLUSHER", type(flusher.FLUSHER)())
+    graph = chain(saver, lambda _: {"log": [committed.wait(PATIENCE)]})
+    assert graph.invoke({"log": []}, THREAD) == {"log": [True]}
+    assert 0 < naps[0] < 0.05
+
+
+async def test_a_cancelled_run_has_stored_its_steps_by_the_time_that_it_ends():
+    committing, go_on = threading.Event(), threading.Event()
+
+    class Held(InMemorySaver):
+        blocks = True
+
+        def append(self, *args):
+            committing.set()
+            assert go_on.wait(PATIENCE)
+            super().append(*args)
+
+    graph = chain(Held(), says("a"))
+    run = asyncio.create_task(graph.ainvoke({"log": []}, THREAD, durability="exit"))
+    await asyncio.to_thread(committing.wait, PATIENCE)
+    run.cancel()
+    for _ in range(10):
+        await asyncio.sleep(0)
+    assert not run.done()
+    go_on.set()
+    with pytest.raises(asyncio.CancelledError):
+        await run
+    assert graph.get_state(THREAD).values == {"log": ["a"]}
+
+
+async def test_a_sync_node_that_outlives_its_cancelled_run_stores_nothing():
+    saver, outcomes = InMemorySaver(), SimpleQueue()
+    started, go_on = threading.Event(), threading.Event()
+
+    def straggler(_):
+        started.set()
+        go_on.wait(PATIENCE)
+        outcomes.put(task(len)("late").exception())
+
+    run = asyncio.create_task(chain(saver, straggler).ainvoke({"log": []}, THREAD))
+    await asyncio.to_thread(started.wait, PATIENCE)
+    run.cancel()
+    await asyncio.wait([run])
+    head = saver.head("t")
+    go_on.set()
+    assert "has ended" in str(await asyncio.to_thread(outcomes.get, timeout=PATIENCE))
+    assert saver.head("t") == head
 
 
 class FailsOnce(InMemorySaver):

@@ -1,9 +1,24 @@
+import asyncio
 import operator
+import threading
+import time
+from dataclasses import dataclass
+from itertools import count
 from typing import Annotated, TypedDict
 
 import pytest
+from pydantic import BaseModel
 
-from stepgraph import START, Command, MessagesState, Overwrite, Send, StateGraph, interrupt
+from stepgraph import (
+    START,
+    Command,
+    MessagesState,
+    Overwrite,
+    RetryPolicy,
+    Send,
+    StateGraph,
+    interrupt,
+)
 from stepgraph.checkpoint.memory import InMemorySaver
 from stepgraph.errors import RuleError
 from tests.support.graphs import Trail, fan, line, mark, thread
@@ -146,3 +161,135 @@ def test_a_chat_whose_agent_is_a_subgraph_is_stored_in_linear_space():
         rows = (saver.read_on("main", ns, 0, 10**6) for ns in saver.namespaces("main"))
         sizes.append(sum(len(row.data) for page in rows for row in page))
     assert sizes[2] - sizes[1] < 1.2 * sizes[0]
+
+
+class Sums(Trail):
+    total: Annotated[int, operator.add]
+    pair: Annotated[tuple, operator.add]
+
+
+@dataclass
+class SumsRecord:
+    trail: Annotated[list, operator.add]
+    total: Annotated[int, operator.add]
+    pair: Annotated[tuple, operator.add]
+
+
+class SumsModel(BaseModel):
+    trail: Annotated[list, operator.add]
+    total: Annotated[int, operator.add]
+    pair: Annotated[tuple, operator.add]
+
+
+@pytest.mark.parametrize("schema", [Sums, SumsRecord, SumsModel])
+def test_a_whole_state_that_is_sent_to_the_parent_adds_only_the_subgraphs_writes(via, schema):
+    inner = line(
+        schema,
+        add=lambda state: {"trail": ["a"], "total": 1, "pair": (2,)},
+        leave=lambda state: Command(graph=Command.PARENT, update=state),
+    )
+    graph = line(schema, inner=inner.compile()).compile()
+    out = via.invoke(graph, {"trail": ["in"], "total": 10, "pair": (1,)})
+    assert out == {"trail": ["in", "a"], "total": 11, "pair": (1, 2)}
+
+
+def test_writes_that_only_the_subgraphs_reducer_reads_reach_the_parent_as_items(via):
+    def add_any(held, write):
+        return held + (write if isinstance(write, list) else [write])
+
+    class Lenient(TypedDict):
+        trail: Annotated[list, add_any]
+
+    inner = line(Lenient, one=lambda state: {"trail": "one"}).compile()
+    assert via.invoke(line(inner=inner).compile(), {"trail": ["in"]}) == {"trail": ["in", "one"]}
+
+
+def test_a_stateful_subgraph_is_not_given_its_own_items_again(via):
+    inner = line(count=lambda state: {"trail": [len(state["trail"])]}).compile(checkpointer=True)
+    graph = line(inner=inner).compile(InMemorySaver())
+    via.invoke(graph, {"trail": ["one"]}, thread())
+    assert via.invoke(graph, {"trail": ["two"]}, thread()) == {"trail": ["one", 1, "two", 3]}
+
+
+def test_a_retry_runs_a_finished_subgraph_anew(via):
+    drafts = iter(["poor", "good"])
+    inner = line(draft=lambda state: {"trail": [next(drafts)]}).compile()
+
+    def insist(state):
+        if (out := inner.invoke({})) != {"trail": ["good"]}:
+            raise ConnectionError
+        return out
+
+    quickly = RetryPolicy(initial_interval=0.001, jitter=False)
+    builder = StateGraph(Trail).add_node(insist, retry_policy=quickly).add_edge(START, "insist")
+    assert via.invoke(builder.compile(InMemorySaver()), {}, thread()) == {"trail": ["good"]}
+
+
+def test_reading_a_wide_step_reads_its_parent_a_fixed_number_of_times():
+    class Counting(InMemorySaver):
+        reads = 0
+
+        def read_back(self, thread_id, ns, *args):
+            self.reads += ns == ""
+            return super().read_back(thread_id, ns, *args)
+
+    def reads_for(width):
+        builder = StateGraph(Trail).add_node("inner", line(ask=lambda s: interrupt("?")).compile())
+        builder.add_conditional_edges(START, lambda state: [Send("inner", state)] * width)
+        graph = builder.compile(saver := Counting())
+        graph.invoke({"trail": ["in"]}, thread())
+        saver.reads = 0
+        tasks = graph.get_state(thread(), subgraphs=True).tasks
+        assert [task.state.values for task in tasks] == [{"trail": ["in"]}] * width
+        return saver.reads
+
+    assert reads_for(40) == reads_for(2)
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+async def test_calls_that_arrive_in_another_order_each_go_on_with_their_own_run(durability):
+    inner = line(ask=lambda state: {"trail": [interrupt(state["trail"][0])]}).compile()
+    orders = iter(["xyz", "zxy"])
+
+    async def call_all(state):
+        calls = {name: inner.ainvoke({"trail": [name]}) for name in next(orders)}
+        results = await asyncio.gather(*calls.values(), return_exceptions=True)
+        if isinstance(results[0], Exception):
+            raise results[0]
+        return {"trail": sorted(zip(calls, (out["trail"] for out in results), strict=True))}
+
+    graph = line(call_all=call_all).compile(saver := InMemorySaver())
+    asked = (await graph.ainvoke({}, thread(), durability=durability))["__interrupt__"]
+    saver.recent.clear()
+    out = await graph.ainvoke(Command(resume={q.id: q.value.upper() for q in asked}), thread())
+    assert out["trail"] == [(name, [name, name.upper()]) for name in "xyz"]
+
+
+def test_calls_whose_inputs_differ_on_a_resume_are_known_by_their_order(via):
+    inner, clock = line(ask=lambda state: {"trail": [interrupt("?")]}).compile(), count()
+
+    def call_twice(state):
+        return {"trail": [inner.invoke({"trail": [next(clock)]})["trail"][1] for _ in range(2)]}
+
+    graph = line(call_twice=call_twice).compile(InMemorySaver())
+    via.invoke(graph, {}, thread())
+    via.invoke(graph, Command(resume="a"), thread())
+    assert via.invoke(graph, Command(resume="b"), thread()) == {"trail": ["a", "b"]}
+
+
+def test_a_sync_run_lets_a_subgraph_finish_when_its_sibling_fails():
+    failed = threading.Event()
+
+    def outlast(state):
+        assert failed.wait(30)
+        time.sleep(0.02)
+
+    def fail(state):
+        failed.set()
+        raise OSError("away")
+
+    inner = line(outlast=outlast, b=mark("b")).compile()
+    graph = fan(fail=fail, inner=inner).compile(InMemorySaver())
+    with pytest.raises(OSError, match="away"):
+        graph.invoke({}, thread())
+    assert graph.get_state(thread())[:2] == ({"trail": ["b"]}, ("fail",))

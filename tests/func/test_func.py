@@ -121,3 +121,59 @@ def test_misuse_is_explained():
         task(len)("text")
     with pytest.raises(TypeError, match=r"@entrypoint\(\)"):
         entrypoint(len)
+
+
+def test_an_entrypoint_that_runs_again_starts_from_the_same_input_and_previous(via):
+    @entrypoint(checkpointer=InMemorySaver())
+    def collect(items, *, previous=None):
+        items.append("new")
+        (previous or []).append("old")
+        interrupt("?")
+        return [*(previous or []), *items]
+
+    for _ in range(2):
+        via.invoke(collect, [], thread())
+        out = via.invoke(collect, Command(resume=True), thread())
+    assert out == ["new", "old", "new"]
+
+
+def test_a_retry_is_given_a_tasks_result_as_it_was_returned(via):
+    fetch, outages = task(list, name="fetch"), [ConnectionError()]
+
+    @entrypoint(retry_policy=RetryPolicy(initial_interval=0.001, jitter=False))
+    def workflow(item):
+        (items := fetch().result()).append(item)
+        if outages:
+            raise outages.pop()
+        return items
+
+    assert via.invoke(workflow, "one") == ["one"]
+
+
+@pytest.mark.parametrize("cancels", [1, 3])
+async def test_cancelling_waits_for_tasks_to_unwind(cancels):
+    started, unwound = asyncio.Event(), []
+
+    @task
+    async def crawl():
+        try:
+            started.set()
+            await asyncio.Event().wait()
+        finally:
+            for _ in range(10):
+                await asyncio.sleep(0)
+            unwound.append(True)
+
+    @entrypoint()
+    async def workflow(_):
+        crawl()
+        await asyncio.Event().wait()
+
+    run = asyncio.create_task(workflow.ainvoke(1))
+    await started.wait()
+    for _ in range(cancels):
+        run.cancel()
+        await asyncio.sleep(0)
+    with pytest.raises(asyncio.CancelledError):
+        await run
+    assert unwound

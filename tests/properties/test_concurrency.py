@@ -11,12 +11,15 @@ from itertools import islice
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.messages import AIMessage
 
 from stepgraph import _threads
 from stepgraph.func import task
-from stepgraph.graph import START, StateGraph
+from stepgraph.graph import START, MessagesState, StateGraph
+from stepgraph.prebuilt import ToolNode
 from stepgraph.types import Command, Send, interrupt
 from tests.support.effort import cases
+from tests.support.graphs import fan
 
 PATIENCE = 60
 DURABILITIES = ["sync", "async", "exit"]
@@ -219,3 +222,19 @@ async def test_a_cancelled_run_leaves_nothing_running(saver, awaits):
         assert saver.head(str(seed)) == head
         assert not awaits or left == (0, gauge.begun)
         assert (await graph.ainvoke(None if head else {"who": "w"}, config))["log"] == whole
+
+
+def test_max_concurrency_holds_across_the_tools_of_parallel_nodes(via):
+    gauge = Gauge()
+
+    def work() -> str:
+        """Take a moment."""
+        with gauge.busy():
+            time.sleep(0.005)
+        return "done"
+
+    graph = fan(MessagesState, **{name: ToolNode([work]) for name in "abc"}).compile()
+    asked = AIMessage("", tool_calls=[{"name": "work", "args": {}, "id": id} for id in "wxyz"])
+    in_time(via.invoke, graph, {"messages": [asked]}, {"max_concurrency": 2})
+    assert gauge.begun == 12
+    assert gauge.most <= 2

@@ -231,6 +231,10 @@ class Journal:
         self._recorded[key] = tree
         self.log.note(kind, task.owner.key, (key, tree))
 
+    @property
+    def has_records(self) -> bool:
+        return bool(self._recorded)
+
     def recorded(self, key: str) -> Any:
         """The answer to a question or the result of a call, or `MISSING`."""
         return thaw(self._recorded[key]) if key in self._recorded else MISSING

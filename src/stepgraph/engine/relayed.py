@@ -25,7 +25,8 @@ def note_output(task: Task, graph: object, output: Any) -> None:
 
 def is_relayed(task: Task, update: Mapping[str, Any], name: str) -> bool:
     """Whether `name` came with the task's `Send`, or with the output of a graph it called."""
-    if task.sent and _carries(update, task.sent, name):
+    computed = getattr(type(task.input), "model_computed_fields", ())  # as in `model_dump()`
+    if name in computed or (task.sent and _carries(update, task.sent, name)):
         return True
     # An output with no key in common is not being passed along: all of it would be lost.
     keys, outputs = task.run.state.keys, (task.outputs or {}).values()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from stepgraph.engine.state import same
 from stepgraph.errors import InvalidUpdateError, ParentCommand
 from stepgraph.schema.copies import FROZEN_CONTAINERS
 from stepgraph.schema.fields import fields_of
-from stepgraph.schema.hints import describe, is_model
+from stepgraph.schema.hints import describe, fits, is_model
 from stepgraph.schema.keys import Key
 from stepgraph.schema.views import update_in
 from stepgraph.types import Command, Overwrite, Send
@@ -168,19 +167,11 @@ def _set(task: Task, key: Key, value: Any) -> None:
         value = value.value
     left_to_pydantic = state.model and key.name in state.model.names
     checked = "wrong-type" in state.checks and not left_to_pydantic
-    if checked and value is not None and not _fits(value, key.types):
+    if checked and value is not None and not fits(value, key.types):
         raise rules.wrong_type(task.node.name, key.name, type(value), describe(key.annotation))
     if len(state.fitting[key.name]) < _MOST_FITTING_TYPES:
         state.fitting[key.name].add(type(value))
     task.sets[key.name] = value
-
-
-def _fits(value: Any, types: tuple[type, ...]) -> bool:
-    """A NumPy scalar, such as a score or an index, is as good as the number that it holds."""
-    if isinstance(value, types):
-        return True
-    numpy = sys.modules.get("numpy")
-    return bool(numpy and isinstance(value, numpy.generic) and isinstance(value.item(), types))
 
 
 def _merge(task: Task, key: Key, value: Any) -> None:
@@ -216,12 +207,21 @@ def _take_back(task: Task, key: Key, value: Any) -> bool:
         task.edited |= {key.name}
         if key.prepare and isinstance(value, list):
             value[:] = key.prepare(value)
-    elif task.send is None and value is getattr(task.input, "__dict__", {}).get(key.name):
+    elif value is not (task.sent or getattr(task.input, "__dict__", {})).get(key.name):
+        return False
+    elif task.send is None:
         _take_back_copy(task, key, held, value)
-    else:
+    elif not _equal(held, value):  # a `Send` that was stored carries a copy of the state's value
         return False
     task.show_as(key.name, value)
     return True
+
+
+def _equal(left: Any, right: Any) -> bool:
+    try:
+        return type(left) is type(right) and bool(left == right)
+    except ValueError:  # an array has no truth value
+        return False
 
 
 def _take_back_copy(task: Task, key: Key, held: Any, copy: Any) -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 def begin(run: Run, journal: Journal, input: Any) -> None:
     checkpoint = journal.log.current
     load_values(run, checkpoint)
+    imported.validate_state(journal)
     if checkpoint and run.parent and Meta.of(checkpoint).origin == run.origin:
         _resume(run, journal, None)  # the task that called it is running again
     elif input is not None and not isinstance(input, Command):
@@ -39,6 +40,8 @@ def begin(run: Run, journal: Journal, input: Any) -> None:
 
 def load_values(run: Run, checkpoint: Checkpoint | None) -> None:
     run.values = run.plan.imager.values(checkpoint.image) if checkpoint else {}
+    if run.state.model:
+        run.state.model.convert(run.values)
     if checkpoint and run.plan.waits:
         run.waiting.load(shapes.checked(thaw(checkpoint.image.get(WAITING)), shapes.WAITING_ENTRY))
 

@@ -145,7 +145,7 @@ class State:
             for task in tasks:
                 if task.prevalidated:
                     changed -= self.model.confirm(after, changed.intersection(task.sets))
-            self.model.validate(after, changed, complete=False)
+            self.model.validate_change(before, after, changed)
         except ValueError as error:
             from stepgraph.schema.models import first_mismatch
 

@@ -192,7 +192,7 @@ class Task(Writes, Job):
         self.abandoned = self.restored = False
         if self.calls:
             self.calls.restart()
-        for derived in ("runtime", "config"):
+        for derived in ("runtime", "config", "ordinals"):
             vars(self).pop(derived, None)
 
     # What streams show of it.

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from typing_extensions import is_typeddict
 
 from stepgraph.schema.fields import attributes, fields_of
-from stepgraph.schema.hints import alternatives, describe, outer_types
+from stepgraph.schema.hints import alternatives, describe, fits, outer_types
 
 
 class Mismatch(NamedTuple):
@@ -35,7 +35,7 @@ def deep_test(annotation: Any) -> Test:
             options[:] = [(outer_types(one), _inner_test(one)) for one in alternatives(annotation)]
         found = None
         for types, inner in options:
-            if isinstance(value, types) and (inner is None or (found := inner(value)) is None):
+            if fits(value, types) and (inner is None or (found := inner(value)) is None):
                 return None
         return found or Mismatch((), f"is {type(value).__name__}, not {describe(annotation)}")
 

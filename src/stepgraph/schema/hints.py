@@ -89,6 +89,14 @@ def outer_types(annotation: Any) -> tuple[type, ...]:
 _PROMOTIONS: dict[type, tuple[type, ...]] = {float: (float, int), complex: (complex, float, int)}
 
 
+def fits(value: Any, types: tuple[type, ...]) -> bool:
+    """A NumPy scalar, such as a score or an index, is as good as the number that it holds."""
+    if isinstance(value, types):
+        return True
+    numpy = sys.modules.get("numpy")
+    return bool(numpy and isinstance(value, numpy.generic) and isinstance(value.item(), types))
+
+
 def _only_describes(cls: type) -> bool:
     """Whether the values that it stands for are not its instances, as with `EmailStr`."""
     is_marker = cls.__module__.startswith("pydantic.") and cls.__bases__ == (object,)

@@ -7,14 +7,16 @@ as they are. Validators of the model as a whole still see all of it.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
-from pydantic_core import PydanticUndefined, SchemaValidator
+from pydantic_core import PydanticUndefined, SchemaValidator, core_schema
 
+from stepgraph.schema import cores
 from stepgraph.schema.conformance import Mismatch, Test, deep_test
 from stepgraph.schema.fields import fields_of
 
@@ -75,6 +77,50 @@ class Model:
         for name in self._derived:
             values[name] = held[name]
 
+    def validate_change(
+        self, before: Mapping[str, Any], after: dict[str, Any], written: Iterable[str]
+    ) -> None:
+        """`validate`, but not again for the items that a container already held."""
+        if not self._spared:
+            return self.validate(after, written, complete=False)
+        kept = {n: _item_ids(before.get(n)) for n in self._spared.keys() & written}
+        token = cores.KEPT_ITEMS.set(kept)
+        try:
+            self.validate(after, written, complete=False)
+        finally:
+            cores.KEPT_ITEMS.reset(token)
+
+    def convert(self, values: dict[str, Any]) -> None:
+        """Give stored values their fields' types, which may have changed since they were stored."""
+        for name, converter in self._converters.items():
+            if name in values:
+                with suppress(ValidationError):  # it stays, for an update to mend
+                    values[name] = converter.validate_python(values[name])
+
+    @property
+    def _core(self) -> Any:
+        return self.cls.__pydantic_core_schema__
+
+    @cached_property
+    def _spared(self) -> dict[str, Any]:
+        """The schemas of the fields whose items have validators."""
+        definitions = cores.definitions_of(self._core)
+        return {
+            name: spared
+            for name, schema in cores.field_schemas(self._core).items()
+            if (spared := cores.sparing_kept_items(name, schema, definitions))
+        }
+
+    @cached_property
+    def _converters(self) -> dict[str, SchemaValidator]:
+        """For the fields that validating again cannot change."""
+        definitions = cores.definitions_of(self._core)
+        return {
+            name: SchemaValidator(core_schema.definitions_schema(schema, [*definitions.values()]))
+            for name, schema in cores.field_schemas(self._core).items()
+            if not cores.calls_validators(schema, definitions)
+        }
+
     def adopt(self, values: dict[str, Any]) -> None:
         """Validate values that nothing has. One that is refused stays, for an update to mend."""
         try:
@@ -116,9 +162,8 @@ class Model:
     def _build_validator(
         self, checked: frozenset[str], absent: frozenset[str], *, again: bool = False
     ) -> SchemaValidator:
-        core: Any = self.cls.__pydantic_core_schema__
-        core = _for_parsed_values(core) if again else core
-        definitions = {schema["ref"]: schema for schema in core.get("definitions", ())}
+        core = cores.for_parsed_values(self._core) if again else self._core
+        definitions, spared = cores.definitions_of(core), {} if again else self._spared
 
         def rebuild(schema: Any) -> Any:
             kind = schema["type"]
@@ -129,22 +174,17 @@ class Model:
             rebuilt = {key: value for key, value in schema.items() if key != "ref"}
             if kind != "model-fields":
                 return rebuilt | {"schema": rebuild(schema["schema"])}
-            fields = schema["fields"].items()
-            kept = {n: _field(f["schema"], n in checked) for n, f in fields if n not in absent}
+            fields = {name: field["schema"] for name, field in schema["fields"].items()} | spared
+            kept = {n: _field(f, n in checked) for n, f in fields.items() if n not in absent}
             return rebuilt | {"fields": kept}
 
         # Left to itself, pydantic-core would use the class's own validator and not this schema.
         return SchemaValidator(rebuild(core), {"title": self.cls.__name__}, _use_prebuilt=False)
 
 
-def _for_parsed_values(schema: Any) -> Any:
-    """A core schema without the validators that expect raw input."""
-    if type(schema) is not dict:
-        return list(map(_for_parsed_values, schema)) if type(schema) is list else schema
-    if schema.get("type") in ("function-before", "function-wrap", "function-plain", "json"):
-        inner = _for_parsed_values(schema.get("schema") or {"type": "any"})
-        return inner | {"ref": schema["ref"]} if "ref" in schema else inner
-    return {key: _for_parsed_values(value) for key, value in schema.items()}
+def _item_ids(held: Any) -> Counter[int]:
+    items = held.values() if type(held) is dict else held if type(held) is list else ()
+    return Counter(map(id, items))
 
 
 def _field(schema: Any, checked: bool) -> dict[str, Any]:
