@@ -20,6 +20,7 @@ _ADVICE = {
     "graph.MessageGraph": "It is deprecated: use StateGraph(MessagesState).",
     "graph.message.MessageGraph": "It is deprecated: use StateGraph(MessagesState).",
     "errors.NodeInterrupt": "It is deprecated: call interrupt() from langgraph.types.",
+    "managed.base": _LOW_LEVEL,
     "prebuilt.ValidationNode": "It is deprecated: ToolNode validates each call's arguments.",
     "prebuilt.tool_validator": "It is deprecated: ToolNode validates each call's arguments.",
     "pregel.NodeBuilder": _LOW_LEVEL,
