@@ -108,6 +108,15 @@ def test_a_hand_over_that_leaves_the_turn_behind_leaves_its_answers_too():
     assert said(desk(agent).invoke(HI)) == ["a summary"]
 
 
+def test_a_graph_in_a_tool_hands_up_without_losing_the_other_calls():
+    upward = Command(graph=Command.PARENT, update={"notes": ["from below"]})
+    below = StateGraph(Desk).add_node("up", lambda _: upward).add_edge(START, "up").compile()
+    delegate = tool("delegate", description="Delegate.")(lambda: below.invoke({"messages": []}))
+    turn = calling(call("delegate"), call("pay", amount=1), call("delegate"))
+    result = only_tools(delegate, pay).invoke({"messages": [turn]})
+    assert (said(result), result["notes"]) == (["paid 1"], ["from below"] * 2)
+
+
 @pytest.mark.parametrize(("second", "last"), [(2, "paid 2"), ("x", "sorry"), (None, "sorry")])
 def test_direct_tools_end_the_run_together_or_not_at_all(second, last):
     ends = []

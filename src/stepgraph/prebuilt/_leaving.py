@@ -44,7 +44,7 @@ def _with_siblings(
     shared = {name for name in run.plan.output.names if name in parent.state.keys}
     if key in shared:
         messages = [message for update in updates for message in messages_in(update, key)]
-        leaving = _with_answers(leaving, messages, parent.values.get(key, []), key)
+        leaving = _with_answers(leaving, messages, parent.values.get(key) or [], key)
     # Where the hand-over sets a plain key itself, it has the last word.
     settled = {name for one in leaving if isinstance(one.update, dict) for name in one.update}
     wanted = {n for n in shared - {key} if not (n in settled and parent.state.keys[n].plain)}

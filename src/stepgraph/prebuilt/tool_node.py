@@ -20,7 +20,8 @@ from stepgraph.engine import configs
 from stepgraph.engine.action import NativeNode
 from stepgraph.engine.calls import run_branches
 from stepgraph.engine.driver import THREADS, Driver, asyncio_driver, complete
-from stepgraph.prebuilt._calling import Hook, invoke, side_by_side
+from stepgraph.errors import ParentCommand
+from stepgraph.prebuilt._calling import Handler, Hook, invoke, side_by_side
 from stepgraph.prebuilt._injection import (
     InjectedState,
     InjectedStore,
@@ -205,7 +206,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             wrapper.check(batch.driver)
         # The place is part of a branch's name because some models repeat an id, or give none.
         branches = {
-            f"{place}:{call['name']}:{call['id']}": partial(self._answer, batch, call)
+            f"{place}:{call['name']}:{call['id']}": partial(self._outcome, batch, call)
             for place, call in enumerate(batch.calls)
         }
         if not task:
@@ -218,46 +219,71 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             return in_one_task(task.run, combined, batch.key)
         return combined
 
+    async def _outcome(self, batch: _Batch, call: ToolCall, task: Task | None) -> Any:
+        try:
+            return await self._answer(batch, call, task)
+        except ParentCommand as handed_up:  # by a graph that the tool ran
+            if batch.config is not None:
+                raise
+            return list(handed_up.args)  # as the task would, but without losing the other calls
+
     async def _answer(self, batch: _Batch, call: ToolCall, task: Task | None) -> Any:
         if call.get("type", "tool_call") != "tool_call":
             return error_message(call, UNREADABLE_CALL)
-        runtime = self._runtime(batch, call, task)
-        tool = self._tools.get(call["name"])
-        request = ToolCallRequest(detached(call), tool, batch.state, runtime)
-        handler: Any = partial(self._execute, batch, runtime.config)
+        call, tool = detached(call), self._tools.get(call["name"])
+        config = self._config(batch, call, task)
+        runtime = partial(self._runtime, batch, call, task, config)
+        execute = partial(self._execute, batch, config)
         if not self._wrappers:
-            return await handler(request)
+            return await execute(call, tool, runtime)
+
+        async def innermost(request: ToolCallRequest) -> Any:
+            return await execute(request.tool_call, request.tool, lambda: request.runtime)
+
+        handler: Handler = innermost
         for wrapper in reversed(self._wrappers):
             handler = partial(wrapper.wrap, batch.driver, handler=handler)
         try:
-            result = await handler(request)
+            result = await handler(ToolCallRequest(call, tool, batch.state, runtime()))
         except Exception as error:
             return self._errors.answer(call, error)
         return from_wrapper(result, call) if task else result
 
-    def _runtime(self, batch: _Batch, call: ToolCall, task: Task | None) -> ToolRuntime:
+    def _config(self, batch: _Batch, call: ToolCall, task: Task | None) -> Any:
         config: Any = batch.config
         if config is None:
             assert task
-            config, runtime = task.config, task.runtime
+            config = task.config
         else:
-            runtime = config[CONF].get(_GIVEN_RUNTIME) or (task.runtime if task else Runtime())
             config = {**config, CONF: {**config[CONF], **({configs.TASK: task} if task else {})}}
         config = {**config, "metadata": {**config["metadata"], "lc_tool_call_id": call["id"]}}
         if self.tags:
             config["tags"] = [*config["tags"], *self.tags]
+        return config
+
+    def _runtime(
+        self, batch: _Batch, call: ToolCall, task: Task | None, config: Any
+    ) -> ToolRuntime:
+        given = batch.config[CONF].get(_GIVEN_RUNTIME) if batch.config else None
+        runtime = given or (task.runtime if task else Runtime())
         return tool_runtime(runtime, batch.state, config, call, list(self._tools.values()))
 
     async def _execute(
-        self, batch: _Batch, config: RunnableConfig, request: ToolCallRequest
+        self,
+        batch: _Batch,
+        config: RunnableConfig,
+        call: ToolCall,
+        tool: BaseTool | None,
+        runtime: Callable[[], ToolRuntime],
     ) -> Any:
-        call, tool = request.tool_call, request.tool
         if tool is None:
             return unknown_tool(call, self._tools)
         ready = self._ready.get(tool.name)
         if ready is None or ready.tool is not tool:  # a wrapper brought its own
             ready = ReadyTool(tool, self._messages_key)
-        args = ready.injections.visible(call["args"]) | ready.injections.supplied(request.runtime)
+        args = ready.injections.visible(call["args"])
+        if ready.injections.hidden:
+            args |= ready.injections.supplied(runtime())
         try:
             return checked(await ready.call(batch.driver, call, args, config), call, batch.key)
         except Exception as error:
