@@ -16,7 +16,7 @@ def main():
     add("--scaling", action="store_true", help="no faults: race three workers against one")
     add("--costs", action="store_true", help="no faults: count writes and Temporal actions")
     chosen = parser.parse_args()
-    warnings.filterwarnings("ignore", "Request failed, attempting reconnect")
+    warnings.filterwarnings("ignore", "Request failed, attempting reconnect|Reconnecting without")
     try:
         passed = scaling() if chosen.scaling else costs() if chosen.costs else check(chosen.short)
     except NotInstalledError as error:

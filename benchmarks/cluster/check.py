@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
 
 from benchmarks.cluster.load import Load
 from benchmarks.cluster.stage import staged
@@ -65,7 +64,8 @@ def check(short):
         servers = [stage.cluster.server() for _ in range(2)]
         saboteur = Saboteur(stage, servers, [worker.ready() for worker in workers])
         of_workers = [saboteur.kill_worker, saboteur.freeze_worker]
-        plan = [*of_workers, saboteur.kill_server, saboteur.crash_postgres]
+        # Postgres goes first, since a replacement that starts while it is away would exit.
+        plan = [saboteur.crash_postgres, *of_workers, saboteur.kill_server]
         urls = [server.url for server in servers]
         if short:
             load = Load(urls, threads=10, jobs=20, wait=0.2)
@@ -76,8 +76,10 @@ def check(short):
         taken = takeovers(stage.attempts(), saboteur.faults)
         for fault, waits in taken.items():
             slowest = f", the slowest after {max(waits):.1f} s" if waits else ""
-            print(f"{fault.time - began:5.1f} s  {fault.what}: {len(waits)} taken over{slowest}")
-        missed = len(taken) < len(plan) or any(f.pid and not taken[f] for f in taken)
+            what = f"{fault.time - began:5.1f} s  {fault.what}" if fault else "With no fault"
+            print(f"{what}: {len(waits)} taken over{slowest}")
+        struck = saboteur.faults
+        missed = len(struck) < len(plan) or any(f.pid and not taken[f] for f in struck)
         if missed:
             print("A fault was not struck, or cut no run short, so the check proves too little.")
         slowest = max((wait for waits in taken.values() for wait in waits), default=0)
@@ -97,8 +99,10 @@ async def _endure(load, plan):
     async with load:
         began, spacing = time.monotonic(), load.total / (len(plan) + 1)
         strikes = [asyncio.create_task(strike(f, n * spacing)) for n, f in enumerate(plan, 1)]
-        with suppress(TimeoutError):
+        try:
             await asyncio.wait_for(load.drive(), _GIVE_UP_SECONDS)
+        except TimeoutError:
+            print(f"Gave up after {_GIVE_UP_SECONDS} s. Runs not yet answered count as lost.")
         seconds = time.monotonic() - began
         # A frozen worker must have woken, and had its chance to do harm.
         for ended in (await asyncio.wait(strikes, timeout=_FROZEN_SECONDS + 5))[0]:

@@ -36,7 +36,7 @@ async def reply(state: State):
 graph = StateGraph(State).add_sequence([fetch, compute, reply]).add_edge(START, "fetch").compile()
 
 
-async def note_attempt(run_id, attempt):
+async def note_attempt(thread_id, run_id, attempt):
     """The context function, which writes down when each attempt begins, and where."""
     with Path(os.environ["ATTEMPTS_FILE"]).open("a") as file:
-        file.write(f"{time.time()} {os.getpid()} {run_id} {attempt}\n")
+        file.write(f"{time.time()} {os.getpid()} {thread_id} {run_id} {attempt}\n")

@@ -69,13 +69,8 @@ def costs(runs=300):
 
 
 def _print_actions(temporal, task_queue, runs):
-    def closed():
-        found = temporal.histories(task_queue)
-        ends = {history.events[-1].event_type for history in found}
-        done = ends == {EventType.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED}
-        return done and len(found) >= runs and found
-
-    events = Counter(event.event_type for history in eventually(closed) for event in history.events)
+    histories = temporal.ended_histories(task_queue, at_least=runs)
+    events = Counter(event.event_type for history in histories for event in history.events)
     for name in (
         "WORKFLOW_EXECUTION_STARTED",
         "WORKFLOW_EXECUTION_SIGNALED",

@@ -5,18 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.cluster.verdict import Attempt
 from tests.support.cluster import Cluster
 from tests.support.postgres import PostgresServer
 from tests.support.temporal import TemporalServer
 
 SOURCE = Path(__file__).with_name("graph.py")
-
-
-class Attempt(NamedTuple):
-    began: float
-    pid: int
-    run_id: str
-    number: int
 
 
 class Stage(NamedTuple):
@@ -26,7 +20,7 @@ class Stage(NamedTuple):
 
     def attempts(self):
         lines = (self.cluster.folder / "attempts").read_text().splitlines()
-        return [Attempt(float(t), int(p), run, int(n)) for t, p, run, n in map(str.split, lines)]
+        return [Attempt(float(t), int(p), *ids, int(n)) for t, p, *ids, n in map(str.split, lines)]
 
 
 @contextmanager

@@ -7,6 +7,14 @@ STEPS = ("input", "fetch", "compute", "reply")
 TAKEOVER_LIMIT = 10
 
 
+class Attempt(NamedTuple):
+    began: float
+    pid: int
+    thread_id: str
+    run_id: str
+    number: int
+
+
 class Fault(NamedTuple):
     what: str
     time: float
@@ -52,16 +60,21 @@ def judge_thread(jobs, log, answered):
 def takeovers(attempts, faults):
     """For each fault, the seconds from it to each later attempt that it made necessary.
 
-    That is the fault of the worker that had the attempt before, or failing that the latest one.
+    A run was stranded at some time after its thread's previous attempt began. The fault since then
+    of that attempt's worker is blamed, or else the first since then. If there was none, the run is
+    listed under None, and timed from that attempt.
     """
-    holders = {(each.run_id, each.number): each for each in attempts}
-    found = {fault: [] for fault in faults}
-    for each in attempts:
-        earlier = [fault for fault in faults if fault.time <= each.began]
-        if each.number > 1 and earlier:
-            before = holders.get((each.run_id, each.number - 1))
-            own = [f for f in earlier if before and f.pid == before.pid and f.time >= before.began]
-            of_workers = [f for f in earlier if f.pid and not before]
-            cause = (own or of_workers or earlier)[-1]
-            found[cause].append(each.began - cause.time)
+    found, latest = {fault: [] for fault in faults}, {}
+    for each in sorted(attempts):
+        before = latest.get(each.thread_id)
+        if before and before.run_id == each.run_id and before.number > each.number:
+            continue  # noted late, by a worker that has just been thawed
+        latest[each.thread_id] = each
+        if each.number == 1:
+            continue
+        since = before.began if before else min(attempts).began
+        between = sorted((f for f in faults if since <= f.time <= each.began), key=lambda f: f.time)
+        own = [f for f in between if before and (f.pid, each.run_id) == (before.pid, before.run_id)]
+        cause = next(iter(own + between), None)
+        found.setdefault(cause, []).append(each.began - (cause.time if cause else since))
     return found

@@ -1,6 +1,7 @@
 """`stepgraph serve`."""
 
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 from stepgraph.cli._common import fail
 
 DEFAULT_CONFIG = Path("langgraph.json")
+_CLUSTER_MODULES = ("temporalio", "psycopg", "cryptography", "cronsim", "prometheus_client")
 
 TemporalNamespace = Annotated[
     str | None, typer.Option(metavar="NAME", help="By default, TEMPORAL_NAMESPACE or `default`.")
@@ -51,8 +53,8 @@ def command(
         fail("Give a graph or --config, not both. A config lists its own graphs.")
     if temporal_namespace and not temporal:
         fail("--temporal-namespace needs --temporal.")
-    if temporal and not db:
-        fail("--temporal needs the Postgres database that the workers share: --db postgresql://...")
+    if temporal:
+        check_cluster_needs(db)
     options: dict[str, Any] = {}
     try:
         from stepgraph.server.inspector import Inspector
@@ -79,6 +81,14 @@ def command(
         args=arguments,
         watch_filter=watchfiles.PythonFilter(extra_extensions=(".json", ".env")),
     )
+
+
+def check_cluster_needs(db: str | None) -> None:
+    """Before `stepgraph.server` is imported, which would name only its own, smaller extra."""
+    if not all(map(find_spec, _CLUSTER_MODULES)):
+        fail("Workers and --temporal need their extra: pip install 'stepgraph[temporal]'")
+    if not (db or "").startswith(("postgres://", "postgresql://")):
+        fail("Servers and workers share a Postgres database, not SQLite: --db postgresql://...")
 
 
 def _serve(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stepgraph.cli._common import fail
-from stepgraph.cli.serve import DEFAULT_CONFIG, TemporalNamespace
+from stepgraph.cli.serve import DEFAULT_CONFIG, TemporalNamespace, check_cluster_needs
 
 
 def command(
@@ -36,15 +36,11 @@ def command(
     """Execute the runs that `stepgraph serve --temporal` accepts."""
     if target and config:
         fail("Give a graph or --config, not both. A config lists its own graphs.")
-    from stepgraph.errors import StorageError
-    from stepgraph.loading import LoadError
-
-    try:
-        import stepgraph.server.cluster  # noqa: F401
-    except ImportError:
-        fail("A worker needs its extra: pip install 'stepgraph[temporal]'")
+    check_cluster_needs(db)
     from prometheus_client import start_http_server
 
+    from stepgraph.errors import StorageError
+    from stepgraph.loading import LoadError
     from stepgraph.server.cluster.temporal import Address
     from stepgraph.server.cluster.worker import work
     from stepgraph.server.config import Project

@@ -67,8 +67,8 @@ class User(Mapping[str, Any]):
         if name in self._withheld:
             # Not a KeyError, which `get` would turn into a default.
             raise RuntimeError(
-                f"The user's '{name}' was not stored, so it is gone once the request's process "
-                "is. Look it up from the user's identity in the context function."
+                f"The user's '{name}' was not stored, so only the request's process ever had "
+                "it. Look it up from the user's identity in the context function."
             )
         return self._fields[name]
 

@@ -98,7 +98,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """The port stays open meanwhile, so that clients can join the runs that are ending."""
-        logger.info("Draining. Press Ctrl+C to stop now; unfinished runs resume at the next start.")
+        logger.info("Draining. Press Ctrl+C to stop now; unfinished runs will be resumed.")
         draining = asyncio.create_task(self._service.drain())
         while not draining.done() and not self.force_exit:
             await asyncio.wait([draining], timeout=0.1)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from stepgraph.server.records import Assistant
 from stepgraph.server.refusals import Refusal
@@ -17,11 +17,34 @@ TO_STORE = 'set "store_assistant_context": true in the server\'s config'
 _TICKET = "__held__"
 
 
+class Memory(Protocol):
+    """One server's, or one that several share."""
+
+    def hold(self, key: str, value: Json) -> None: ...
+
+    async def recall(self, key: str) -> Json | None: ...
+
+    def release(self, key: str) -> None: ...
+
+
+class LocalMemory:
+    def __init__(self) -> None:
+        self._held: dict[str, Json] = {}
+
+    def hold(self, key: str, value: Json) -> None:
+        self._held[key] = value
+
+    async def recall(self, key: str) -> Json | None:
+        return self._held.get(key)
+
+    def release(self, key: str) -> None:
+        self._held.pop(key, None)
+
+
 class SavedContexts:
-    def __init__(self, *, store: bool) -> None:
+    def __init__(self, memory: Memory, *, store: bool) -> None:
+        self._memory = memory
         self._store = store
-        self._held: dict[str, dict[str, Json]] = {}
-        """By assistant, and then by the ticket that one of its versions has for a context."""
 
     @contextmanager
     def saving(self, assistant_id: str, settings: Json) -> Iterator[None]:
@@ -29,30 +52,37 @@ class SavedContexts:
         if self._store or not settings.get("context"):
             yield
             return
-        ticket, held = uuid.uuid4().hex, self._held.setdefault(assistant_id, {})
-        held[ticket], settings["context"] = settings["context"], {_TICKET: ticket}
+        ticket = {_TICKET: uuid.uuid4().hex}
+        self._memory.hold(_key(assistant_id, ticket), settings["context"])
+        settings["context"] = ticket
         try:
             yield
         except Refusal:
-            del held[ticket]
+            self._memory.release(_key(assistant_id, ticket))
             raise
 
-    def held(self, assistant: Assistant) -> Json:
+    async def held(self, assistant: Assistant) -> Json:
         """What a run of the assistant must be handed, since the records cannot supply it."""
         if _TICKET not in assistant.context:
             return {}
-        try:
-            return self._held[assistant.assistant_id][str(assistant.context[_TICKET])]
-        except KeyError:
-            raise Refusal(
-                409,
-                "The assistant's context is not stored, and the process that held it is gone. "
-                f"Update the assistant with it. To keep such contexts, {TO_STORE}.",
-            ) from None
+        if context := await self._memory.recall(_key(assistant.assistant_id, assistant.context)):
+            return context
+        raise Refusal(
+            409,
+            "The assistant's context is not stored, and no running server holds it. "
+            f"Update the assistant with it. To keep such contexts, {TO_STORE}.",
+        )
 
-    def forget(self, assistant_id: str) -> None:
-        self._held.pop(assistant_id, None)
+    def forget(self, versions: Iterable[Assistant]) -> None:
+        for version in versions:
+            if _TICKET in version.context:
+                self._memory.release(_key(version.assistant_id, version.context))
 
 
 def stored_context(assistant: Assistant) -> Json:
     return {} if _TICKET in assistant.context else assistant.context
+
+
+def _key(assistant_id: str, ticket: Json) -> str:
+    """A stored context may imitate a ticket, and must then name nothing of another assistant's."""
+    return uuid.uuid5(uuid.UUID(assistant_id), str(ticket[_TICKET])).hex

@@ -22,7 +22,7 @@ from stepgraph.server.graphs import Served, load_graphs
 from stepgraph.server.metrics import Metrics
 from stepgraph.server.records import ASSISTANTS, Records, Run, runs, threads
 from stepgraph.server.refusals import not_found
-from stepgraph.server.saved_contexts import SavedContexts
+from stepgraph.server.saved_contexts import LocalMemory, Memory, SavedContexts
 from stepgraph.store.base import BaseStore
 from stepgraph.types import StateSnapshot
 
@@ -75,13 +75,14 @@ class Service:
         records: Records,
         events: Events,
         dispatcher: Callable[[Executor], Dispatcher],
+        memory: Memory,
     ) -> None:
         self.config = program.config
         self.limits = program.config.limits
         self.graphs = program.graphs
         self.access = program.access
         self.make_context = program.make_context
-        self.saved_contexts = SavedContexts(store=program.config.store_assistant_context)
+        self.saved_contexts = SavedContexts(memory, store=self.config.store_assistant_context)
         self.records = records
         self.events = events
         self.store = program.open_store(records)
@@ -156,7 +157,8 @@ class Service:
 async def local_service(program: Program, location: str) -> AsyncIterator[Service]:
     """A service that executes its own runs."""
     with closing(Records(location)) as records, records.sole_dispatcher():
-        yield Service(program, records, LocalEvents(program.config.limits), LocalDispatcher)
+        events = LocalEvents(program.config.limits)
+        yield Service(program, records, events, LocalDispatcher, LocalMemory())
 
 
 def _read_only(tx: Transaction) -> None:

@@ -2,11 +2,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.server.helpers import config, signed_in
+from tests.server.helpers import config, sdk, signed_in
 from tests.support.cluster import Cluster
 from tests.support.missing import missing
 from tests.support.postgres import NotInstalledError
 from tests.support.temporal import TemporalServer
+
+# So that a busy machine is not taken for a dead worker, where no test kills one.
+PATIENT = {"takeover_seconds": 60}
 
 
 @pytest.fixture(scope="package")
@@ -19,19 +22,12 @@ def temporal():
         yield server
 
 
-@pytest.fixture
-def cluster(tmp_path, postgres_url, temporal):
-    """An empty cluster, for a test that kills what it starts."""
-    with Cluster(tmp_path, config(), postgres_url, temporal.address) as empty:
-        yield empty
-
-
 class Served:
-    """A server and a worker, which stand in for a lone server."""
+    """Servers and workers, which stand in for a lone server."""
 
-    def __init__(self, cluster, server, worker):
-        self.cluster, self.worker = cluster, worker
-        self.url, self.folder = server.url, server.folder
+    def __init__(self, cluster, servers, workers):
+        self.cluster, self.servers, self.workers = cluster, servers, workers
+        self.url, self.folder = servers[0].url, workers[0].folder
 
     @property
     def log(self):
@@ -39,20 +35,30 @@ class Served:
 
 
 @contextmanager
-def serving(folder, settings, postgres_server, temporal):
-    with Cluster(folder, settings, postgres_server.create_database(), temporal.address) as cluster:
-        worker = cluster.starting_worker()
-        yield Served(cluster, cluster.server(), worker.ready())
+def serving(request, settings, size):
+    folder = request.getfixturevalue("tmp_path_factory").mktemp("cluster")
+    db = request.getfixturevalue("postgres_server").create_database()
+    with Cluster(folder, settings, db, request.getfixturevalue("temporal").address) as cluster:
+        workers = [cluster.starting_worker() for _ in range(size)]
+        servers = [cluster.server() for _ in range(size)]
+        yield Served(cluster, servers, [worker.ready() for worker in workers])
 
 
 @pytest.fixture(scope="package")
-def server(tmp_path_factory, postgres_server, temporal):
-    with serving(tmp_path_factory.mktemp("open"), config(), postgres_server, temporal) as started:
+def server(request, temporal):
+    """Two servers and two workers, with no auth."""
+    with serving(request, config(limits=PATIENT), size=2) as started:
         yield started
 
 
 @pytest.fixture(scope="package")
-def secured(tmp_path_factory, postgres_server, temporal):
-    folder = tmp_path_factory.mktemp("secured")
-    with serving(folder, signed_in(), postgres_server, temporal) as started:
+def secured(request, temporal):
+    with serving(request, signed_in(limits=PATIENT), size=1) as started:
         yield started
+
+
+@pytest.fixture
+def other(server):
+    """A client of the server that `client` does not use."""
+    with sdk(server.servers[1]) as opened:
+        yield opened

@@ -104,8 +104,7 @@ async def delete_assistant(call: Call, query: bodies.AssistantDelete) -> Respons
             if (await call.scope("threads", "delete", thread_id=thread.thread_id)).admits(thread):
                 reached.append(thread.thread_id)
         await call.service.delete_threads(reached)
-    await records.write(_delete, assistant.assistant_id)
-    call.service.saved_contexts.forget(assistant.assistant_id)
+    call.service.saved_contexts.forget(await records.write(_delete, assistant.assistant_id))
     return no_content()
 
 
@@ -228,6 +227,8 @@ def _choose(tx: Transaction, assistant_id: str, version: int) -> Assistant:
     return ASSISTANTS.update(tx, assistant_id, updated_at=wire.now(), **changes) or found[0]
 
 
-def _delete(tx: Transaction, assistant_id: str) -> None:
+def _delete(tx: Transaction, assistant_id: str) -> list[Assistant]:
+    versions = VERSIONS.select(tx, "assistant_id = :id", id=assistant_id)
     for table in (ASSISTANTS, VERSIONS, CRONS):
         table.delete(tx, "assistant_id", assistant_id)
+    return versions

@@ -6,12 +6,7 @@ worker      the process that polls for activities
 turns       the activity: claim a run, and give it to the same executor as on one machine
 handovers   what makes sure that each run reaches Temporal, and only its latest worker
 events      a run's events as listeners read them; `feed` is how its attempt writes them
-offers      a request's context, passed from memory to memory
+memory      what is never stored, held by every server; `offers` is a request's part of it
 bus         messages between the processes
 joining     what every process opens first; `temporal` is its client, and `tables` its schema
 """
-
-from importlib.util import find_spec
-
-if not all(map(find_spec, ("temporalio", "psycopg", "cryptography"))):
-    raise ImportError("Workers and --temporal need their extra: pip install 'stepgraph[temporal]'")

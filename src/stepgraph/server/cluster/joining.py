@@ -13,7 +13,6 @@ from psycopg.conninfo import conninfo_to_dict
 
 from stepgraph._db import connect
 from stepgraph.errors import StorageError
-from stepgraph.loading import LoadError
 from stepgraph.server.cluster import handovers, temporal
 from stepgraph.server.cluster.bus import Bus
 from stepgraph.server.cluster.events import ClusterEvents
@@ -46,8 +45,6 @@ async def join(
     program: Program, location: str, address: Address, hears: Collection[str], stall_seconds: int
 ) -> AsyncIterator[Member]:
     """If this process stalls in a transaction for `stall_seconds`, Postgres frees its locks."""
-    if not location.startswith(("postgres://", "postgresql://")):
-        raise LoadError("Servers and workers share a Postgres database: --db postgresql://...")
     limits = program.config.limits
     client = await temporal.connect(address)
     async with AsyncExitStack() as stack:

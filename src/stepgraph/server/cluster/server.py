@@ -10,6 +10,7 @@ from stepgraph._db import Transaction
 from stepgraph.server import wire
 from stepgraph.server.cluster import handovers, offers
 from stepgraph.server.cluster.joining import Member, every_second, join
+from stepgraph.server.cluster.memory import SharedMemory
 from stepgraph.server.cluster.temporal import Address
 from stepgraph.server.executor import Offer
 from stepgraph.server.records import Run, runs
@@ -17,7 +18,7 @@ from stepgraph.server.records.runs import Accepted, Application
 from stepgraph.server.refusals import Refusal
 from stepgraph.server.service import Program, Service
 
-_HEARS = ("events", "ended", "thread", "offered", "ask", "answer")
+_HEARS = ("events", "ended", "thread", "memory", "answer")
 # Longer than a worker's: a server copies and prunes whole threads inside a transaction.
 _STALL_SECONDS = 30
 
@@ -27,17 +28,18 @@ async def cluster_service(
     program: Program, location: str, address: Address
 ) -> AsyncIterator[Service]:
     async with join(program, location, address, _HEARS, _STALL_SECONDS) as member:
-        holder = offers.Holder(member.records, member.bus)
-        dispatcher = ClusterDispatcher(member, holder)
-        with holder.answering():
-            async with every_second(holder.forget_finished):
-                yield Service(program, member.records, member.events, lambda _: dispatcher)
+        memory = SharedMemory(member.bus)
+        parcels = offers.Parcels(member.records, memory)
+        dispatcher = ClusterDispatcher(member, parcels)
+        with memory.sharing():
+            async with every_second(parcels.forget_finished):
+                yield Service(program, member.records, member.events, lambda _: dispatcher, memory)
 
 
 class ClusterDispatcher:
-    def __init__(self, member: Member, holder: offers.Holder) -> None:
+    def __init__(self, member: Member, parcels: offers.Parcels) -> None:
         self._member = member
-        self._holder = holder
+        self._parcels = parcels
         self._deliveries: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
@@ -52,10 +54,10 @@ class ClusterDispatcher:
             accepted = await self._member.records.write(_accept, application)
         except BaseException as error:
             if parcel and not isinstance(error, Refusal):  # it may have been committed all the same
-                self._holder.hold(run.run_id, parcel)
+                self._parcels.hold(run, parcel)
             raise
         if parcel:
-            self._holder.hold(run.run_id, parcel)
+            self._parcels.hold(run, parcel)
         self._deliver(run)
         return accepted
 
@@ -69,7 +71,7 @@ class ClusterDispatcher:
         """Runs go on without this server, unless it holds their offers."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._deliveries or self._holder.holds_originals:
+                while self._deliveries or self._parcels.any_original:
                     await asyncio.sleep(0.02)
 
     def _deliver(self, run: Run) -> None:
