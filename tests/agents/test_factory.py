@@ -29,10 +29,10 @@ def double(number: int) -> int:
 @on_both_drivers
 def test_the_loop(run):
     model = Scripted(calling(call("double", number=1), call("double", number=2)), "done")
-    result = run(create_agent(model, [double], system_prompt="Be brief.", name="ada"), HI)
+    result = run(create_agent(model, [double], system_prompt="Be brief.", name="desk"), HI)
     assert said(result) == ["2", "4", "done"]
     assert [m.type for m in model.requests[1]] == ["system", "human", "ai", "tool", "tool"]
-    assert result["messages"][-1].name == "ada"
+    assert result["messages"][-1].name == "desk"
 
 
 @on_both_drivers
@@ -136,9 +136,9 @@ def test_a_call_edited_at_a_breakpoint_runs_as_edited():
 
 
 def test_tokens_stream_with_the_agents_name():
-    pieces = list(create_agent(Scripted("ok"), name="ada").stream(HI, stream_mode="messages"))
+    pieces = list(create_agent(Scripted("ok"), name="desk").stream(HI, stream_mode="messages"))
     assert [piece.text for piece, _ in pieces if piece.text] == ["o", "k"]
-    assert {(m["langgraph_node"], m["lc_agent_name"]) for _, m in pieces} == {("model", "ada")}
+    assert {(m["langgraph_node"], m["lc_agent_name"]) for _, m in pieces} == {("model", "desk")}
 
 
 def test_a_missing_provider_is_named(monkeypatch):

@@ -88,8 +88,8 @@ def test_a_model_neither_sees_nor_supplies_injected_arguments(run):
     ]
     forged = call("whoami", runtime={}, role="admin", store="x", token="stolen")
     graph = graph_of(ToolNode([whoami]), store=InMemoryStore())
-    result = run(graph, asking(forged, role="guest"), context=User("ada"))
-    assert said(result) == ["ada guest True none"]
+    result = run(graph, asking(forged, role="guest"), context=User("c-100"))
+    assert said(result) == ["c-100 guest True none"]
 
 
 def test_an_alias_is_no_way_round():

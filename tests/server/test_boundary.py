@@ -10,7 +10,7 @@ from tests.server.helpers import HIDDEN, new_thread, raw, refusal, sdk
 
 MODES = list(get_args(StreamMode))
 PRIVATE_NAMES = ("secret_notes", "scratch")
-CUSTOMER = {"context": {"customer": "ann"}}
+CUSTOMER = {"context": {"customer": "a1"}}
 
 
 def everything_about(http, thread, graph):
@@ -49,7 +49,7 @@ def everything_about(http, thread, graph):
 @pytest.mark.parametrize("graph", ["desk", "desk_aloud"])
 @pytest.mark.parametrize("question", ["why", "fail"])
 def test_no_marker_reaches_a_client(secured, graph, question):
-    with raw(secured, "ann") as http:
+    with raw(secured, "a1") as http:
         thread, seen = http.post("/threads").json()["thread_id"], ""
         for given in ({"input": {"question": question}}, {"command": {"resume": "yes"}}):
             body = {"assistant_id": graph, "stream_mode": MODES, "stream_subgraphs": True} | given
@@ -184,7 +184,7 @@ def test_json_becomes_the_types_that_the_schema_declares(client, paused):
 
 
 def test_openapi_has_each_graphs_own_schemas(secured):
-    with sdk(secured, "ann") as client:
+    with sdk(secured, "a1") as client:
         schemas = client.http.get("/openapi.json")["components"]["schemas"]
     assert list(schemas["desk.input"]["properties"]) == ["question", "when"]
     assert list(schemas["desk.output"]["properties"]) == ["answer"]

@@ -13,7 +13,7 @@ ALL = ["first", "hold", "last"]
 
 
 def test_accepted_runs_survive_a_kill(tmp_path, location, gate):
-    with ServerProcess(tmp_path, signed_in(), location) as server, sdk(server, "ann") as client:
+    with ServerProcess(tmp_path, signed_in(), location) as server, sdk(server, "a1") as client:
         earlier, thread, other = new_thread(client), new_thread(client), new_thread(client)
         done = [client.runs.create(earlier, "steps", input={})["run_id"] for _ in range(2)]
         client.runs.join(earlier, done[1])
@@ -34,7 +34,7 @@ def test_accepted_runs_survive_a_kill(tmp_path, location, gate):
         assert result(queued)["log"] == ["a", *ALL, "b", *ALL]
         assert result(stateless)["log"] == ALL
         assert gate.calls().count("first") == 3  # a stored step is not run again
-        assert result(personal)["seen"]["customer"] == "ann/a#2"
+        assert result(personal)["seen"]["customer"] == "a1/a#2"
         assert "context came with its request" in result(needy)["__error__"]["message"]
         assert client.runs.join(earlier, done[0]) == {"log": ALL}
 

@@ -100,7 +100,7 @@ def test_a_graph_without_schemas_takes_a_goto(client):
 def test_an_assistant_keeps_versions_of_its_settings(client, label):
     config = {"configurable": {"language": "fr"}}
     made = client.assistants.create(
-        "personal", config, context={"customer": "ann"}, metadata=label, name="Front Desk"
+        "personal", config, context={"customer": "a1"}, metadata=label, name="Front Desk"
     )
     assert (made["config"], made["context"]) == (config, {})
     assistant = made["assistant_id"]
@@ -109,13 +109,13 @@ def test_an_assistant_keeps_versions_of_its_settings(client, label):
         found = client.runs.wait(None, assistant, input={}, **options)["seen"]
         return found["customer"], found["language"]
 
-    assert seen() == ("ann", "fr")
+    assert seen() == ("a1", "fr")
     assert seen(context={"customer": "bo"}) == ("bo", "fr")
     assert client.assistants.update(assistant, config={"configurable": {}})["version"] == 2
-    assert seen() == ("ann", None)
+    assert seen() == ("a1", None)
     assert [v["version"] for v in client.assistants.get_versions(assistant)] == [2, 1]
     client.assistants.set_latest(assistant, 1)
-    assert seen() == ("ann", "fr")
+    assert seen() == ("a1", "fr")
     assert client.assistants.count(metadata=label, name="t desk") == 1
     client.assistants.delete(assistant)
     assert client.assistants.search(metadata=label) == []

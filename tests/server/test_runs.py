@@ -241,10 +241,10 @@ def test_tokens_stream_in_both_forms(client):
 
 def test_context_and_configurable_arrive_together_and_are_not_stored(client, server):
     thread, config = new_thread(client), {"configurable": {"language": "fr"}}
-    context = {"customer": "ann", "key": "never-stored"}
+    context = {"customer": "a1", "key": "never-stored"}
     config["configurable"] |= {"langgraph_auth_user_id": "root", "api_key": "never-stored"}
     seen = client.runs.wait(thread, "personal", input={}, context=context, config=config)["seen"]
-    assert seen == {"customer": "ann", "language": "fr", "user": None, "user_id": None}
+    assert seen == {"customer": "a1", "language": "fr", "user": None, "user_id": None}
     shown = [client.runs.list(thread), client.threads.get_history(thread)]
     stored = [path.read_bytes() for path in server.folder.glob(".stepgraph/*")]
     assert "never-stored" not in str([shown, stored])
@@ -280,8 +280,8 @@ def test_a_factory_makes_each_runs_graph_from_its_config(client):
 
 
 def test_a_factory_holds_its_resources_for_the_attempt(client):
-    result = client.runs.wait(None, "lent", input={}, context={"customer": "ann"})
-    assert result["seen"] == {"to": "ann", "open": True, "same_store": True}
+    result = client.runs.wait(None, "lent", input={}, context={"customer": "a1"})
+    assert result["seen"] == {"to": "a1", "open": True, "same_store": True}
 
 
 def test_an_entrypoint_is_served(client):

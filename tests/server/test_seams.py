@@ -36,10 +36,10 @@ async def service(tmp_path, location, monkeypatch):
 @pytest.fixture
 async def http(service):
     async def operator(request):
-        return Caller(User({"identity": "ann", "team": "a"}), operator=True)
+        return Caller(User({"identity": "a1", "team": "a"}), operator=True)
 
     app = build_app(service, loopback=True, extra=[Mount("/op", routes=routes(service, operator))])
-    options = {"base_url": "http://localhost", "headers": headers("ann")}
+    options = {"base_url": "http://localhost", "headers": headers("a1")}
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), **options) as opened:
         yield opened
 
@@ -75,7 +75,7 @@ async def test_a_run_that_the_database_held_up_keeps_its_context(service, http, 
     monkeypatch.setattr(Writer, "write_blocking", fail_once)
     body = {"assistant_id": "personal", "input": {}, "context": {"suffix": "!"}}
     result = await http.post("/runs/wait", json=body | {"on_completion": "keep"})
-    assert result.json()["seen"]["customer"] == "ann/a!#2"
+    assert result.json()["seen"]["customer"] == "a1/a!#2"
 
 
 async def test_an_attempt_that_lost_its_run_writes_nothing(service, http, gate):

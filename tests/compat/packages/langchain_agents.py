@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from scripted import Scripted, call, show
 
 THREAD = {"configurable": {"thread_id": "1"}}
-ASK = {"messages": [{"role": "user", "content": "Weather? I am ada@example.com"}]}
+ASK = {"messages": [{"role": "user", "content": "Weather? I am c100@example.com"}]}
 
 
 @tool
@@ -146,13 +146,13 @@ async def streamed():
         store=store,
     )
     modes = ["messages", "updates", "custom"]
-    async for mode, part in agent.astream(ASK, context=Context("ada"), stream_mode=modes):
+    async for mode, part in agent.astream(ASK, context=Context("c-100"), stream_mode=modes):
         if mode == "messages":
             part = part[0].text, part[1]["langgraph_node"]
         elif mode == "updates":
             part = {node: sorted(update) for node, update in part.items()}
         print(mode, part)
-    print(store.get(("visits",), "ada").value, sorted(agent.get_graph().nodes))
+    print(store.get(("visits",), "c-100").value, sorted(agent.get_graph().nodes))
 
 
 asyncio.run(streamed())

@@ -55,7 +55,7 @@ graph = builder.compile(InMemorySaver())
 
 if __name__ == "__main__":
     result = graph.invoke(
-        {"messages": [("user", "Charged twice")], "customer": {"name": "Ada"}},
+        {"messages": [("user", "Charged twice")], "customer": {"name": "c-100"}},
         {"configurable": {"thread_id": "1"}},
     )
     ticket = Ticket(**result)
