@@ -81,4 +81,4 @@ class Cluster(ExitStack):
     def query(self, sql, *params):
         with psycopg.connect(self.db, autocommit=True) as conn:
             cursor = conn.execute(sql, params or None)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.rownumber is not None else []

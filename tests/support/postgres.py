@@ -82,8 +82,8 @@ class PostgresServer:
         self.start()
 
     @contextmanager
-    def pgbouncer(self, url):
-        """The URL of the same database behind a transaction pooler with two server connections."""
+    def pgbouncer(self, url, mode="transaction", size=2):
+        """The URL of the same database behind a pooler with `size` server connections."""
         program = shutil.which("pgbouncer", path=f"{self._bin}:{os.environ['PATH']}:/usr/sbin")
         if program is None:
             raise NotInstalledError("Install pgbouncer, or run .ci/install-postgres.")
@@ -93,7 +93,7 @@ class PostgresServer:
             f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             "auth_type = plain\nauth_file = users\n"
-            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+            f"pool_mode = {mode}\ndefault_pool_size = {size}\nserver_round_robin = 1\n"
         )
         pooled = self.url(url.rpartition("/")[2], port)
         process = self._serve([program, "pgbouncer.ini"], pooled)

@@ -51,11 +51,15 @@ class PostgresDatabase(Database):
     }
     _list_tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"
 
-    def __init__(self, source: Any, pool_config: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, source: Any, pool_config: Mapping[str, Any] | None = None, stall_seconds: int = 0
+    ) -> None:
+        """If this process stalls in a transaction for `stall_seconds`, Postgres frees its locks."""
         try:
             self._pool = pool_for(source, pool_config or {})
         except _FAILURES as error:
             raise self._explain(error) from None
+        self._stall_seconds = stall_seconds
         self._was_reached = False
 
     @staticmethod
@@ -71,6 +75,8 @@ class PostgresDatabase(Database):
     def transaction(self) -> Iterator[Transaction]:
         session, _ = self._start("BEGIN ISOLATION LEVEL READ COMMITTED", {})
         try:
+            if seconds := self._stall_seconds:  # not a startup option, which poolers drop or refuse
+                session.query(f"SET LOCAL idle_in_transaction_session_timeout = '{seconds}s'")
             yield session
             session.conn.commit()
         except _FAILURES as error:

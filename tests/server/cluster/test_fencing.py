@@ -2,12 +2,15 @@
 
 import asyncio
 import sys
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 import psycopg
 import pytest
 
+from stepgraph._db.postgres import PostgresDatabase
+from stepgraph.errors import StorageError
 from stepgraph.server import admission
 from stepgraph.server.auth import Caller
 from stepgraph.server.bodies import RunCreate
@@ -19,6 +22,7 @@ from stepgraph.server.executor import Executor
 from stepgraph.server.records import RUNS
 from stepgraph.server.service import Program
 from tests.server.helpers import config
+from tests.support.server import eventually
 
 pytestmark = pytest.mark.anyio
 
@@ -76,3 +80,14 @@ async def test_a_turn_that_was_handed_out_earlier_cannot_take_the_run_back(servi
     with pytest.raises(handovers.Superseded):
         await service.records.write(handovers.claim, run.thread_id, EARLIER)
     assert (await service.records.read(RUNS.get, run.run_id)).attempt == 1
+
+
+def test_a_stalled_transaction_loses_its_locks(postgres_url):
+    def stall():
+        with db.transaction() as tx:
+            tx.query("SELECT pg_advisory_xact_lock(1)")
+            eventually(lambda: db.query("SELECT pg_try_advisory_xact_lock(1)") == [(True,)], 20)
+
+    db = PostgresDatabase(postgres_url, stall_seconds=1)
+    with closing(db), pytest.raises(StorageError):
+        stall()

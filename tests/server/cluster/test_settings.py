@@ -49,8 +49,8 @@ def test_a_run_passes_through_tls_with_a_key_in_a_namespace(
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"API_KEY": "mistyped-key"}, "Wrong key.*TEMPORAL_API_KEY"),
-        ({"API_KEY": None}, "Wrong key.*TEMPORAL_API_KEY"),
+        ({"API_KEY": "mistyped-key"}, "TEMPORAL_API_KEY.*Wrong key"),
+        ({"API_KEY": None}, "TEMPORAL_API_KEY.*Wrong key"),
         ({"NAMESPACE": "absent"}, "absent.*Create the namespace"),
         ({"TLS": "false"}, "without TLS"),
         ({"TLS_SERVER_NAME": "other.test"}, "with TLS"),
@@ -107,3 +107,14 @@ def test_an_address_that_leads_nowhere_is_named(complaint, dead_address, tempora
 def test_a_transaction_pooler_is_named(complaint, pgbouncer_url, temporal, monkeypatch):
     monkeypatch.setattr("stepgraph.server.cluster.bus._ECHO_SECONDS", 1)
     assert "pooler" in complaint(pgbouncer_url, temporal.address)
+
+
+@pytest.mark.usefixtures("pgbouncer_url")
+def test_a_session_pooler_serves(postgres_server, postgres_url, temporal, tmp_path):
+    with (
+        postgres_server.pgbouncer(postgres_url, "session", size=30) as url,
+        Cluster(tmp_path, config(), url, temporal.address) as cluster,
+    ):
+        cluster.worker()
+        with sdk(cluster.server()) as client:
+            assert client.runs.wait(None, "steps", input={})["log"] == ["first", "hold", "last"]

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
-from urllib.parse import quote
 
-from psycopg.conninfo import conninfo_to_dict
-
-from stepgraph._db import connect
+from stepgraph._db.postgres import PostgresDatabase
 from stepgraph.errors import StorageError
 from stepgraph.server.cluster import handovers, temporal
 from stepgraph.server.cluster.bus import Bus
@@ -44,11 +40,11 @@ class Member:
 async def join(
     program: Program, location: str, address: Address, hears: Collection[str], stall_seconds: int
 ) -> AsyncIterator[Member]:
-    """If this process stalls in a transaction for `stall_seconds`, Postgres frees its locks."""
     limits = program.config.limits
     client = await temporal.connect(address)
     async with AsyncExitStack() as stack:
-        records = stack.enter_context(closing(Records(_limited(location, stall_seconds))))
+        db = PostgresDatabase(location, stall_seconds=stall_seconds)
+        records = stack.enter_context(closing(Records(location, db)))
         bus = Bus(records, hears)
         stack.push_async_callback(bus.close)
         await bus.open()
@@ -80,10 +76,3 @@ async def every_second(chore: Callable[[], Awaitable[None]]) -> AsyncIterator[No
         yield
     finally:
         task.cancel()
-
-
-def _limited(url: str, stall_seconds: int) -> str:
-    connect(url).close()  # says what is wrong with a URL, without quoting it
-    options = conninfo_to_dict(url).get("options") or os.environ.get("PGOPTIONS", "")
-    options = f"{options} -c idle_in_transaction_session_timeout={stall_seconds}s"
-    return f"{url.rstrip('?&')}{'&' if '?' in url.rstrip('?') else '?'}options={quote(options)}"

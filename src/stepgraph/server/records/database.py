@@ -28,9 +28,9 @@ SERVER_LOCK = int.from_bytes(b"stepserv")
 class Records:
     """Runs functions of a database or a transaction, off the loop."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, db: Database | None = None) -> None:
         self.location = location
-        self.db = self.reader = connect(location)
+        self.db = self.reader = db or connect(location)
         self.db.ensure(LOGS)
         self.db.ensure(SCHEMA)
         if isinstance(self.db, SqliteDatabase):
