@@ -94,4 +94,5 @@ class Runtime(Generic[ContextT]):
 
 def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:
     """The runtime of the running node. `context_schema` serves only the type checker."""
-    return current_task("get_runtime").runtime
+    runtime: Runtime[ContextT] = current_task("get_runtime").runtime
+    return runtime

@@ -156,7 +156,8 @@ class Run(_Lazily):
         if tasks:
             self._halt()
         else:
-            limits.check_recursion(self)
+            if self.step >= self.check_at:
+                limits.check_recursion(self)
             if self.state.channels:
                 self.values = self.state.finish(self.values)
 

@@ -20,7 +20,7 @@ def begin(run: Run, input: Any) -> None:
     run.values = {}
     if input is None:
         raise no_input()
-    if not isinstance(input, Command):
+    if type(input) is dict or not isinstance(input, Command):
         new_turn(run, input, after=-2)
     elif input.resumes:
         raise RuntimeError(
@@ -42,7 +42,8 @@ def new_turn(run: Run, input: Any, *, after: int) -> None:
     """Make START the only task. A turn's input counts as a step of its own, before START's."""
     start = Task(run, run.plan.start)
     run.plan.input.read(start, input)
-    run.state.seed(run.values, start.merges or ())
+    if run.state.seeded:
+        run.state.seed(run.values, start.merges or ())
     if start.merges:
         for name in run.state.from_none:  # an input replaces this default, as it does any other
             if name not in run.values and name in start.merges and not run.state.keys[name].prepare:

@@ -33,7 +33,7 @@ class Several(list[Any]):
 def read_result(task: Task, result: Any) -> None:
     """Take any return value: `None`, an update, a `Command`, a `Send`, or a list of them."""
     if isinstance(result, Command):
-        _read_command(task, result)
+        read_command(task, result)
     elif isinstance(result, Send):
         go_to(task, result)
     elif isinstance(result, list | tuple) and any(isinstance(r, Command | Send) for r in result):
@@ -54,7 +54,7 @@ def _read_one_of_many(task: Task, result: Any) -> None:
     task.sets = earlier | task.sets
 
 
-def _read_command(task: Task, command: Command[Any]) -> None:
+def read_command(task: Task, command: Command[Any]) -> None:
     if command.graph is not None:
         if command.graph != Command.PARENT:
             raise InvalidUpdateError(

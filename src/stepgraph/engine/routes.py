@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 def go_to(task: Task, targets: Any) -> None:
     """Take the `goto` of a `Command`."""
     node, plan = task.node, task.run.plan
-    if type(targets) is str and targets in plan.routes:
+    if is_name := type(targets) is str and targets in plan.routes:
         task.next += plan.routes[targets]
     else:
         follow(task, targets, None)
-    if (declared := node.spec.ends) and "undeclared-goto" in plan.checks:
+    declared = node.spec.ends
+    if declared and not (is_name and targets in declared) and "undeclared-goto" in plan.checks:
         for target in _each(targets):
             name = target.node if isinstance(target, Send) else target
             if name not in declared and name != END:

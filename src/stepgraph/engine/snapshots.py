@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepgraph.checkpoint.log import ids
 from stepgraph.checkpoint.log.reading import Reader
-from stepgraph.checkpoint.log.records import DONE, FAILED, Checkpoint, Due, TaskKey
+from stepgraph.checkpoint.log.records import DONE, FAILED, Checkpoint, Due, Note, TaskKey
 from stepgraph.checkpoint.log.session import catch_up, latest_of
 from stepgraph.constants import CONF
 from stepgraph.engine import configs, resuming
@@ -124,21 +124,22 @@ def _snapshot(
     live: tuple[Values, Due] | None = None,
 ) -> StateSnapshot:
     """The `latest` snapshot shows what finished tasks wrote; one from history shows them as due."""
-    outcomes = checkpoint.outcomes()
-    done = {key for key, note in outcomes.items() if note.kind == DONE} if latest else set()
+    outcomes = checkpoint.outcomes() if checkpoint.notes else {}
+    done = {key for key in outcomes if outcomes[key].kind == DONE} if latest else set()
     values, due = live or (_values(graph, checkpoint, bool(done)), checkpoint.due)
-    tasks = _tasks(graph, thread_id, checkpoint, due, done)
+    named = due.named()
+    tasks = _tasks(graph, thread_id, checkpoint, named, outcomes, done) if named else ()
     meta = Meta.of(checkpoint)
     ns, parent = checkpoint.ns, checkpoint.parent
     return StateSnapshot(
         values=project(values, graph.plan.state.shown),
-        next=tuple(name for key, name in due.named() if key not in done),
+        next=tuple([name for key, name in named if key not in done]),
         config=config_of(thread_id, ns, checkpoint.position, meta.parents),
         metadata=metadata_of(checkpoint, meta),
         created_at=ids.time_of(checkpoint.position).isoformat(timespec="microseconds"),
         parent_config=config_of(thread_id, ns, parent, meta.parents) if parent else None,
         tasks=tasks,
-        interrupts=tuple(question for task in tasks for question in task.interrupts),
+        interrupts=tuple(q for task in tasks for q in task.interrupts) if outcomes else (),
     )
 
 
@@ -155,25 +156,29 @@ def _values(graph: Graph, checkpoint: Checkpoint, with_finished: bool) -> Values
 
 
 def _tasks(
-    graph: Graph, thread_id: str, checkpoint: Checkpoint, due: Due, done: set[TaskKey]
+    graph: Graph,
+    thread_id: str,
+    checkpoint: Checkpoint,
+    named: Sequence[tuple[TaskKey, str]],
+    outcomes: Mapping[TaskKey, Note],
+    done: set[TaskKey],
 ) -> tuple[PregelTask, ...]:
-    outcomes, asked, results = (
-        checkpoint.outcomes(),
-        checkpoint.questions(),
-        dict(checkpoint.results),
-    )
+    asked, results = checkpoint.questions() if outcomes else {}, dict(checkpoint.results)
     tasks = []
-    for key, name in due.named():
+    for key, name in named:
         id, note = ids.task_id(checkpoint.seed, key), outcomes.get(key)
         writes = _writes_in(note.content) if note and note.kind == DONE else results.get(key)
-        inner = {CONF: {"thread_id": thread_id, "checkpoint_ns": _task_ns(checkpoint.ns, name, id)}}
+        inner: Any = None
+        if name in graph.subgraphs:
+            ns = _task_ns(checkpoint.ns, name, id)
+            inner = {CONF: {"thread_id": thread_id, "checkpoint_ns": ns}}
         task = PregelTask(
             id,
             name,
             configs.path(key, name),
             error=note.content[0] if note and note.kind == FAILED else None,
-            interrupts=() if key in done else thaw_questions(asked.get(key, ())),
-            state=inner if name in graph.subgraphs else None,  # type: ignore[arg-type]
+            interrupts=thaw_questions(asked[key]) if key in asked and key not in done else (),
+            state=inner,
             result=None if writes is None else _result(graph, thaw_writes(writes)),
         )
         tasks.append(task)

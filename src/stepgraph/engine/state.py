@@ -73,8 +73,8 @@ class State:
         """Whether writing its plain keys is no more than setting them."""
         self.fitting: dict[str, set[type]] = {n: set() for n, key in keys.items() if key.plain}
         """For each plain key, the exact types that have already passed its check."""
-        self._seeded = [key for key in keys.values() if key.reducer or key.field.varies]
-        self.from_none = [key.name for key in self._seeded if key.field.defaults_to_none]
+        self.seeded = [key for key in keys.values() if key.reducer or key.field.varies]
+        self.from_none = [key.name for key in self.seeded if key.field.defaults_to_none]
         """The reducer keys that start from `None`, though they stay absent until written."""
         self._views: dict[Any, View] = {}
 
@@ -97,7 +97,7 @@ class State:
 
     def seed(self, values: Values, given: Collection[str] = ()) -> None:
         """Give keys their starting values. One that is `given` replaces its declared default."""
-        for key in self._seeded:
+        for key in self.seeded:
             if key.name not in values:
                 if key.field.default and key.name not in given:
                     values[key.name] = key.field.default()

@@ -19,13 +19,13 @@ from stepgraph.engine import configs, questions
 from stepgraph.engine.crew import Job
 from stepgraph.engine.driver import Driver, begin_within
 from stepgraph.engine.limits import EVERY_STEP
-from stepgraph.engine.results import read_result, write_all
+from stepgraph.engine.results import read_command, read_result, write_all
 from stepgraph.engine.routes import follow
 from stepgraph.engine.state import Writes
 from stepgraph.engine.task_runtime import runtime_of
 from stepgraph.engine.tracebacks import add_note
 from stepgraph.errors import GraphBubbleUp, NodeError, ParentCommand
-from stepgraph.types import Interrupt, Send
+from stepgraph.types import Command, Interrupt, Send
 
 if TYPE_CHECKING:
     from stepgraph.engine.action import Action
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from stepgraph.engine.journal import Journal
     from stepgraph.engine.machine import Run
     from stepgraph.engine.plan import Node
-    from stepgraph.runtime import Runtime
     from stepgraph.schema.views import Keys, Values
 
 _set_current = CURRENT_TASK.set
@@ -50,6 +49,7 @@ class Task(Writes, Job):
     """The dict that its `Send` carried, before the node could change it."""
     failure: NodeError | None = None
     """The error that it is handling, once its node has given way to an error handler."""
+    gave_runtime = False
     tries = 1
     first_tried: float | None = None
     restored = False
@@ -107,12 +107,14 @@ class Task(Writes, Job):
             self.input = input = view(run.values) if self.send is None else self.send.arg
             try:
                 result = action[driver](input)
-                if type(result) is not dict and _is_pending(result):
+                if type(result) is not dict and type(result) is not Command and _is_pending(result):
                     result = await result
             except ParentCommand as handed_up:
                 result = list(handed_up.args)
             if type(result) is dict and result is not input and not run.state.wrap:
                 write_all(self, result)
+            elif type(result) is Command:
+                read_command(self, result)
             elif result is not None:
                 read_result(self, result)
             for router in node.routers:
@@ -189,10 +191,10 @@ class Task(Writes, Job):
         self.error = self.after = self.chosen = self.shown = None
         self.next = self.sends = self.questions = ()
         self.asked = self.children = 0
-        self.abandoned = self.restored = False
+        self.abandoned = self.restored = self.gave_runtime = False
         if self.calls:
             self.calls.restart()
-        for derived in ("runtime", "config", "ordinals"):
+        for derived in ("config", "ordinals"):
             vars(self).pop(derived, None)
 
     # What streams show of it.
@@ -248,7 +250,7 @@ class Task(Writes, Job):
     @property
     def saw_its_caller(self) -> bool:
         """Whether context or config may have reached it, or anything that it started."""
-        return bool(self.children or self.calls or vars(self).keys() & {"runtime", "config"})
+        return bool(self.children or self.calls or self.gave_runtime or "config" in vars(self))
 
     def record(self, journal: Journal) -> bool:
         """Note how it ended, and say whether there was anything to note."""
@@ -281,9 +283,8 @@ class Task(Writes, Job):
     def config(self) -> dict[str, Any]:
         return configs.for_task(self)
 
-    @lazy
-    def runtime(self) -> Runtime[Any]:
-        return runtime_of(self)
+    runtime = property(runtime_of)
+    """Not kept, since that cycle would leave the whole run to the garbage collector."""
 
     @property
     def previous(self) -> Any:

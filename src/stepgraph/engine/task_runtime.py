@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def _execution_info(task: Task) -> ExecutionInfo:
     run = task.run
     run_id = run.config.get("run_id") or run.configurable.get("run_id")
+    task.first_tried = task.first_tried or time.time()
     return ExecutionInfo(
         checkpoint_id=ids.checkpoint_id(run.position),
         checkpoint_ns="|".join(task.ns),
@@ -23,7 +24,7 @@ def _execution_info(task: Task) -> ExecutionInfo:
         thread_id=run.thread_id,
         run_id=None if run_id is None else str(run_id),
         node_attempt=task.tries,
-        node_first_attempt_time=task.first_tried or time.time(),
+        node_first_attempt_time=task.first_tried,
     )
 
 
@@ -61,6 +62,7 @@ for _name in _ON_DEMAND:
 
 
 def runtime_of(task: Task) -> Runtime[Any]:
+    task.gave_runtime = True
     runtime = object.__new__(TaskRuntime)
     fields = runtime.__dict__
     fields["_task"], fields["context"] = task, task.run.context
