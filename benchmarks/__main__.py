@@ -20,6 +20,7 @@ SUITES = {
     "agents": "benchmarks.suites.agents:workloads",
     "drawing": "benchmarks.suites.drawing:workloads",
     "server": "benchmarks.suites.server:workloads",
+    "inspector": "benchmarks.suites.inspector:workloads",
 }
 
 
