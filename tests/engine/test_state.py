@@ -1,4 +1,6 @@
+import gc
 import operator
+import weakref
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Annotated, NotRequired, TypedDict
@@ -223,3 +225,21 @@ def test_a_varying_default_is_made_once(via):
         return {"trail": [state.number]}
 
     assert via.invoke(line(Ticket, a=look, b=look).compile(), {})["trail"] == [0, 0]
+
+
+def test_a_finished_run_lets_go_of_its_context_at_once():
+    class Client:
+        pass
+
+    def use(state, runtime):
+        return {"label": type(runtime.context).__name__}
+
+    graph, client = StateGraph(Tally).add_node(use).add_edge(START, "use").compile(), Client()
+    held = weakref.ref(client)
+    gc.disable()
+    try:
+        assert graph.invoke({}, context=client)["label"] == "Client"
+        del client
+        assert held() is None
+    finally:
+        gc.enable()

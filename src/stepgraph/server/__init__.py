@@ -4,7 +4,7 @@
     service     the parts below, opened and closed together
     admission   what a request must pass to become a run
     boundary/   what a caller may write and read
-    executor    one attempt at one run
+    executor    one attempt at one run; `driving` is its work
 
 The executor meets the rest of the world at three seams, each replaceable without the others:
 `records` (where runs are kept), `dispatch` (who starts them) and `events` (how listeners hear).

@@ -12,7 +12,7 @@ from stepgraph.rules import did_you_mean
 from stepgraph.server import wire
 from stepgraph.server.auth import Caller
 from stepgraph.server.bodies import Checkpoint, RunConfig, RunCreate, RunSettings, Ttl
-from stepgraph.server.executor import Offer
+from stepgraph.server.driving import Offer
 from stepgraph.server.graphs import Served
 from stepgraph.server.records import ASSISTANTS, THREADS, Assistant, Run, RunSpec, Scope, Thread
 from stepgraph.server.records.runs import Application

@@ -9,7 +9,8 @@ from contextvars import Context
 from typing import Any, Protocol
 
 from stepgraph.server import wire
-from stepgraph.server.executor import Attempt, Executor, Offer
+from stepgraph.server.driving import Offer
+from stepgraph.server.executor import Attempt, Executor
 from stepgraph.server.records import Run, runs
 from stepgraph.server.records.runs import Accepted, Application
 from stepgraph.server.refusals import Refusal, logged, logger

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from stepgraph.server.auth import User
 from stepgraph.server.cluster.bus import Bus
 from stepgraph.server.cluster.memory import Json, SharedMemory, as_json, ask
-from stepgraph.server.executor import Offer
+from stepgraph.server.driving import Offer
 from stepgraph.server.records import Records, Run
 from stepgraph.server.records.models import UNFINISHED
 

@@ -12,7 +12,7 @@ from stepgraph.server.cluster import handovers, offers
 from stepgraph.server.cluster.joining import Member, every_second, join
 from stepgraph.server.cluster.memory import SharedMemory
 from stepgraph.server.cluster.temporal import Address
-from stepgraph.server.executor import Offer
+from stepgraph.server.driving import Offer
 from stepgraph.server.records import Run, runs
 from stepgraph.server.records.runs import Accepted, Application
 from stepgraph.server.refusals import Refusal
