@@ -159,6 +159,11 @@ def _import(source: str) -> Names:
     path = Path(source).expanduser()
     if path.suffix == ".ipynb":
         raise LoadError(f"{source} is a notebook. Call graph.check() or show the graph in it.")
+    if path.suffix == ".json" and path.is_file():
+        raise LoadError(
+            f"{source} is not Python. Name the file that builds the graph, or serve a config with "
+            f"`stepgraph serve --config {source}`."
+        )
     if path.is_dir() and (path / "__init__.py").exists():
         path /= "__init__.py"
     elif path.is_dir():

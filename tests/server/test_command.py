@@ -6,6 +6,7 @@ import sys
 
 import httpx
 import pytest
+import watchfiles
 from typer.testing import CliRunner
 
 from stepgraph.cli import build_app
@@ -43,10 +44,37 @@ def test_a_langgraph_project_is_served_as_it_is(tmp_path):
     assert (tmp_path / ".stepgraph" / "server.db").exists()
 
 
-def test_an_env_file_that_is_not_utf8_is_named(tmp_path):
-    (tmp_path / ".env").write_text("WORD=one", encoding="utf-16")
-    with pytest.raises(LoadError, match=r"\.env as UTF-8"):
+def test_a_key_that_encrypts_nothing_is_named(tmp_path):
+    (tmp_path / "app.py").write_text(WRITTEN_FOR_LANGGRAPH)
+    settings = GRAPHS | {"env": {"LANGGRAPH_AES_KEY": "k" * 32}}
+    (tmp_path / "langgraph.json").write_text(json.dumps(settings))
+    with ServerProcess(tmp_path, None, None, ["--config", "langgraph.json"]) as server:
+        assert "threads of g are not encrypted" in server.log
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_an_env_file_that_is_not_utf8_is_named(tmp_path, encoding):
+    (tmp_path / ".env").write_text("WORD=one", encoding=encoding)
+    with pytest.raises(LoadError, match=r"env (file )?as UTF-8"):
         Project(Config(**GRAPHS, env=".env"), tmp_path).prepare_process()
+
+
+def test_a_value_that_the_environment_cannot_encode_is_named(tmp_path):
+    with pytest.raises(LoadError, match=r"WORD .* encoding"):
+        Project(Config(**GRAPHS, env={"WORD": "\ud800"}), tmp_path).prepare_process()
+
+
+def test_an_option_in_env_is_not_ignored_silently(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(os, "environ", {})
+    Project(Config(**GRAPHS, env={"STEPGRAPH_DB": "mine.db"}), tmp_path).prepare_process()
+    assert "STEPGRAPH_DB in `env` is not used" in caplog.text
+
+
+def test_a_config_that_is_not_utf8_is_named(tmp_path):
+    (path := tmp_path / "langgraph.json").write_text('{"graphs": {"é": "a"}}', encoding="cp1252")
+    with pytest.raises(LoadError, match="Save it as UTF-8"):
+        Project.read(path)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +93,7 @@ def test_a_fault_in_a_factory_is_named(function, words):
 def test_reload_serves_the_edited_file(tmp_path):
     source = tmp_path / "app.py"
     source.write_text(WRITTEN_FOR_LANGGRAPH)
-    with ServerProcess(tmp_path, None, None, ["app.py", "--reload"]) as server:
+    with ServerProcess(tmp_path / "away", None, None, ["../app.py", "--reload"]) as server:
         try:
             source.write_text(WRITTEN_FOR_LANGGRAPH.replace('"one"', '"another"'))
             eventually(lambda: server.log.count("Serving") > 1)
@@ -75,6 +103,15 @@ def test_reload_serves_the_edited_file(tmp_path):
         finally:
             server.terminate()
             server.process.wait(60)
+
+
+def test_reload_watches_env_files_and_not_an_editors(monkeypatch):
+    options = {}
+    monkeypatch.setattr(watchfiles, "run_process", lambda *_, **given: options.update(given))
+    CliRunner().invoke(build_app(), ["serve", "--reload"])
+    watched = ["app.py", "langgraph.json", ".env", ".env.local", "prod.env"]
+    names = [*watched, ".env.swp", "server.db", ".venv/lib.py"]
+    assert [name for name in names if options["watch_filter"](None, f"/app/{name}")] == watched
 
 
 @pytest.mark.parametrize(
@@ -104,9 +141,12 @@ def test_a_fault_in_the_config_is_named(tmp_path, text, words):
         ([f"{SOURCE}:steps", "--host", "0.0.0.0"], "no auth is configured"),
         ([f"{SOURCE}:stesp"], "did you mean 'steps'"),
         (["a.py", "--config", "b.json"], "not both"),
+        (["--reload", "--config", "gone/b.json"], "There is no folder gone"),
+        (["other.json"], "serve --config other.json"),
     ],
 )
 def test_the_command_says_why_it_will_not_start(tmp_path, monkeypatch, arguments, words):
+    (tmp_path / "other.json").write_text("{}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(os, "environ", dict(os.environ))

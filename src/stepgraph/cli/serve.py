@@ -1,15 +1,20 @@
 """`stepgraph serve`."""
 
+import os
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stepgraph.cli._common import fail
+from stepgraph.cli._common import fail, note
+
+if TYPE_CHECKING:
+    from stepgraph.server.service import Program
 
 DEFAULT_CONFIG = Path("langgraph.json")
+_WATCHED = ("*.py", "*.json", "*.env", ".env.*")
 _CLUSTER_MODULES = ("temporalio", "psycopg", "cryptography", "cronsim", "prometheus_client")
 
 TemporalNamespace = Annotated[
@@ -72,15 +77,10 @@ def command(
     arguments = (target, config or DEFAULT_CONFIG, host, port, db, options)
     if not reload:
         _serve(*arguments)
-        return
-    import watchfiles
-
-    watchfiles.run_process(
-        (config or DEFAULT_CONFIG).parent,
-        target=_serve_until_changed,
-        args=arguments,
-        watch_filter=watchfiles.PythonFilter(extra_extensions=(".json", ".env")),
-    )
+    elif target:
+        _serve_and_watch({Path(), Path(target).parent}, arguments)
+    else:
+        _serve_and_watch({(config or DEFAULT_CONFIG).parent}, arguments)
 
 
 def check_cluster_needs(db: str | None) -> None:
@@ -103,9 +103,41 @@ def _serve(
     configure_logging()
     try:
         project = Project.of_target(target) if target else Project.read(config)
-        serve(Program(project), db or project.default_database(), host, port, **options)
+        program = Program(project)
+        _warn_of_unused_key(program)
+        serve(program, db or project.default_database(), host, port, **options)
     except (LoadError, StorageError, ImportError) as error:
         fail(str(error))
+
+
+def _warn_of_unused_key(program: "Program") -> None:
+    """The other commands encrypt with this variable, so one who sets it expects the same here."""
+    plain = [name for name, one in program.graphs.items() if not getattr(one.serde, "cipher", None)]
+    if plain and os.environ.get("LANGGRAPH_AES_KEY"):
+        note(
+            f"LANGGRAPH_AES_KEY is set, but the threads of {', '.join(plain)} are not encrypted. "
+            "Compile with a saver that has serde=EncryptedSerializer.from_pycryptodome_aes()."
+        )
+
+
+def _serve_and_watch(folders: set[Path], arguments: tuple[Any, ...]) -> None:
+    import watchfiles
+
+    for folder in folders:
+        if not folder.is_dir():
+            fail(f"There is no folder {folder}.")
+    is_kept = watchfiles.DefaultFilter()
+
+    def is_source(change: watchfiles.Change, path: str) -> bool:
+        return any(map(Path(path).match, _WATCHED)) and is_kept(change, path)
+
+    watchfiles.run_process(
+        *folders,
+        target=_serve_until_changed,
+        args=arguments,
+        watch_filter=is_source,
+        ignore_permission_denied=True,
+    )
 
 
 def _serve_until_changed(*arguments: Any) -> None:

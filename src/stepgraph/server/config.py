@@ -24,6 +24,7 @@ _IMAGE_KEYS = {
     "api_version", "base_image", "dockerfile_lines", "image_distro", "keep_pkg_tools",
     "node_version", "pip_config_file", "pip_installer", "python_version", "source",
 }  # fmt: skip
+_OPTION_VARIABLES = {"STEPGRAPH_DB": "--db", "STEPGRAPH_TEMPORAL": "--temporal"}
 
 
 class Limits(Struct):
@@ -147,6 +148,8 @@ class Project:
         except json.JSONDecodeError as error:
             rule = "which has no comments or trailing commas"
             raise LoadError(f"{path} is not JSON, {rule}: {error}") from None
+        except UnicodeDecodeError:
+            raise LoadError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except (OSError, ValueError) as error:
             raise LoadError(f"{path}: {error}") from None
 
@@ -178,11 +181,30 @@ class Project:
                 raise LoadError(f"Cannot read {file} as UTF-8 text: {error}.") from None
             env = {name: value for name, value in values.items() if value is not None}
         for name, value in (env or {}).items():
-            os.environ.setdefault(name, value)
+            _set_default(name, value)
         sys.path.append(str(self.folder))
         for dependency in reversed(self.config.dependencies):
             root = (self.folder / dependency).resolve()
             sys.path[:0] = [str(folder) for folder in (root, root / "src") if folder.is_dir()]
+
+
+def _set_default(name: str, value: str) -> None:
+    if name in _OPTION_VARIABLES and name not in os.environ:
+        logger.warning(
+            "%s in `env` is not used, since options are read before the config. Set it in the "
+            "shell, or pass %s.",
+            name,
+            _OPTION_VARIABLES[name],
+        )
+    try:
+        os.environ.setdefault(name, value)
+    except UnicodeError:
+        raise LoadError(
+            f"The value of {name} in `env` does not fit this locale's encoding. Set PYTHONUTF8=1."
+        ) from None
+    except (OSError, ValueError) as error:
+        hint = " Save the env file as UTF-8, not UTF-16." if "\0" in name + value else ""
+        raise LoadError(f"Cannot set {name!r} from `env`: {error}.{hint}") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
