@@ -75,6 +75,7 @@ def test_an_async_subgraph(tmp_path):
         (["--input", "@none.json"], 2, "cannot be read"),
         (["--config", "[]"], 2, "must be an object"),
         (["--thread", "t"], 2, "Add --db"),
+        (["--db", "threads.db", "--resume", "1"], 2, "Add --thread"),
         ([], 1, "[absent-context]"),
         (["--context", '{"name": ""}'], 1, "KeyError: 'text'"),
     ],

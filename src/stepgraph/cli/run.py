@@ -48,6 +48,8 @@ def command(
     if resume is not None:
         given = Command(resume=read_json("--resume", resume))
     settings = _settings(config, thread)
+    if resume is not None and "thread_id" not in settings["configurable"]:
+        fail("--resume needs the thread that asked. Add --thread ID.")
     with ExitStack() as stack:
         with loading():
             graph, made = load_graph(target), _context(context, stack)
