@@ -133,3 +133,36 @@ def test_a_node_that_blocks_the_loop_is_not_taken_for_a_dead_worker(cluster, cli
     gate.open()
     assert client.runs.join(run["thread_id"], run["run_id"])["log"] == ["hold"]
     assert attempts(cluster, run["run_id"]) == 1
+
+
+def test_a_worker_whose_loop_is_blocked_hands_new_runs_on(client, hire, gate):
+    hire()
+    hog = client.runs.create(new_thread(client), "hogging", input=gate.input)
+    gate.reached()
+    run = client.runs.create(new_thread(client), "steps", input={})
+    hire()
+    eventually(lambda: client.runs.get(run["thread_id"], run["run_id"])["status"] == "success", 30)
+    gate.open()
+    assert client.runs.join(hog["thread_id"], hog["run_id"])["log"] == ["hold"]
+
+
+def test_a_worker_keeps_a_run_that_was_accepted_with_a_shorter_takeover(
+    cluster, client, hire, gate
+):
+    hire(takeover_seconds=60)
+    run = client.runs.create(new_thread(client), "steps", input=gate.input)
+    gate.reached()
+    time.sleep(TAKEOVER_SECONDS + 2)
+    gate.open()
+    assert client.runs.join(run["thread_id"], run["run_id"])["log"] == ALL
+    assert attempts(cluster, run["run_id"]) == 1
+
+
+def test_a_worker_that_lacks_an_encrypted_graph_can_say_so(cluster, client, hire, monkeypatch):
+    monkeypatch.delitem(cluster.config["graphs"], "locked")
+    hire()
+    failure = client.runs.wait(None, "locked", input={}, raise_error=False)["__error__"]
+    assert "no longer served" in failure["message"]
+    [heard] = client.runs.stream(new_thread(client), "locked", input={})
+    assert heard.event == "error"
+    assert "no longer served" in heard.data["message"]

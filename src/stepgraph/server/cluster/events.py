@@ -28,6 +28,7 @@ _FLUSH_SECONDS = 2
 # In one statement, so that a run which is seen to have ended is seen with all its events.
 _READ = f"""
     SELECT {UNFINISHED}, EXISTS (SELECT FROM stepgraph_results WHERE run_id = :run_id),
+        r.attempt, CASE WHEN status = 'error' THEN result::json ->> '__error__' END,
         e.attempt, e.last, e.data
     FROM stepgraph_runs r LEFT JOIN (
         SELECT attempt, last, data FROM stepgraph_events
@@ -74,11 +75,15 @@ class ClusterEvents:
             self._feeds.pop(key).close()
 
     async def publish(self, run: Run, audience: Audience, name: str, data: bytes) -> None:
-        await self._feeds[run.run_id, run.attempt].add(audience, name, data)
+        if run.graph_id in self._graphs:
+            await self._feeds[run.run_id, run.attempt].add(audience, name, data)
 
     def closing(
         self, run: Run, error: bytes | None, result: bytes | None
     ) -> Callable[[Transaction], None]:
+        # Without the graph there is no key to seal with, so listeners get the record's failure.
+        if run.graph_id not in self._graphs:
+            error = result = None
         return self._feeds[run.run_id, run.attempt].closing(error, result)
 
     async def close(self, run: Run, result: bytes | None) -> None:
@@ -106,8 +111,8 @@ class ClusterEvents:
         read = partial(self._query, _READ, run_id=run.run_id, audience=audience)
         with self._bus.watching(f"events:{run.run_id}", f"ended:{run.run_id}") as changed:
             while found := await read(attempt=attempt, last=last):
-                unfinished, kept = found[0][:2]
-                rows = [row[2:] for row in found if row[2]]
+                unfinished, kept, latest, failure = found[0][:4]
+                rows = [row[4:] for row in found if row[4]]
                 for row_attempt, row_last, data in rows:
                     wanted = last + 1 if row_attempt == attempt else 0
                     attempt, last = row_attempt, row_last
@@ -117,6 +122,8 @@ class ClusterEvents:
                 if not unfinished:
                     if attempt and not kept:
                         yield [gap("expired")]
+                    elif kept and failure and attempt < latest:  # its worker lacked the graph
+                        yield [Event(f"{latest}-0", "error", failure.encode())]
                     return
                 await changed.wait()
                 changed.clear()

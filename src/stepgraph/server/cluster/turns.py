@@ -14,8 +14,9 @@ from stepgraph.server.executor import Attempt, Executor
 from stepgraph.server.records import RUNS, Run
 from stepgraph.server.refusals import logged
 
+AT_ONCE = 0.0
+
 _LAST_STEP_SECONDS = 3
-_NOW = 0.0
 _SHORTLY = 1.0
 
 
@@ -34,7 +35,7 @@ class Turns:
         """
         self._taking += 1
         try:
-            return _NOW if self._stopping else await self._take(thread_id, ticket)
+            return AT_ONCE if self._stopping else await self._take(thread_id, ticket)
         except handovers.Superseded:
             return _SHORTLY
         except Exception as error:
@@ -79,7 +80,7 @@ class Turns:
             finally:
                 watcher.cancel()
                 self._attempts.discard(attempt)
-        return _NOW if finished is None or finished.more else None
+        return AT_ONCE if finished is None or finished.more else None
 
     async def _stop_when_told(self, attempt: Attempt, told: asyncio.Event) -> None:
         """Act on the run's record: it may be cancelled, deleted or another attempt's by now."""

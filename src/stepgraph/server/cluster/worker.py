@@ -21,7 +21,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 from stepgraph.loading import LoadError
 from stepgraph.server.cluster.joining import join
 from stepgraph.server.cluster.temporal import Address, Temporal
-from stepgraph.server.cluster.turns import Turns
+from stepgraph.server.cluster.turns import AT_ONCE, Turns
 from stepgraph.server.cluster.workflow import TAKE_TURN, ThreadWorkflow
 from stepgraph.server.executor import Executor
 from stepgraph.server.main import run_loop
@@ -32,6 +32,8 @@ from stepgraph.server.service import Program
 _HEARS = ("stop", "answer")
 _BEATS_PER_TIMEOUT = 3
 _GOODBYE_SECONDS = 10
+# Shorter than any beat, so that the SDK holds none back.
+_THROTTLE = timedelta(milliseconds=100)
 
 
 def work(
@@ -90,7 +92,6 @@ class _Poller:
         self._temporal = temporal
         self._turns = turns
         self._concurrency = concurrency
-        self._beat_seconds = temporal.takeover_seconds / _BEATS_PER_TIMEOUT
         self._graphs_loop = asyncio.get_running_loop()
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
@@ -104,7 +105,6 @@ class _Poller:
         self._loop.call_soon_threadsafe(self._stopping.set)
 
     async def _poll(self) -> None:
-        beat = timedelta(seconds=self._beat_seconds / 2)
         worker = Worker(
             self._temporal.client,
             task_queue=self._temporal.task_queue,
@@ -120,7 +120,7 @@ class _Poller:
             # Each open poll of a frozen worker swallows one task, until that times out.
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
-            max_heartbeat_throttle_interval=beat,
+            max_heartbeat_throttle_interval=_THROTTLE,
             graceful_shutdown_timeout=timedelta(days=1),
         )
         running = asyncio.create_task(worker.run())
@@ -132,14 +132,27 @@ class _Poller:
 
     @activity.defn(name=TAKE_TURN)
     async def _take_turn(self, thread_id: str) -> float | None:
-        turn = self._turns.take(thread_id, activity.info().started_time)
-        taken = Context().run(asyncio.run_coroutine_threadsafe, turn, self._graphs_loop)
+        info = activity.info()
+        # The workflow's timeout, which may date from another config than this worker's.
+        assert info.heartbeat_timeout
+        beat_seconds = info.heartbeat_timeout.total_seconds() / _BEATS_PER_TIMEOUT
+        start: Future[None] = Future()
+
+        async def take() -> float | None:
+            if not start.set_running_or_notify_cancel():
+                return None
+            return await self._turns.take(thread_id, info.started_time)
+
+        taken = Context().run(asyncio.run_coroutine_threadsafe, take(), self._graphs_loop)
         ended = asyncio.wrap_future(taken)
         while not ended.done():
             # Temporal cancels a turn that it has timed out, or cannot be told about. The run may
             # still be ours, and only Postgres can say.
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([ended], timeout=self._beat_seconds)
+                await asyncio.wait([ended], timeout=beat_seconds)
+            # A node that blocks the graphs' loop must not hold up a turn that others could take.
+            if start.cancel():
+                return AT_ONCE
             if not ended.done():
                 activity.heartbeat()
         return ended.result()
