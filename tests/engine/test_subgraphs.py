@@ -293,3 +293,11 @@ def test_a_sync_run_lets_a_subgraph_finish_when_its_sibling_fails():
     with pytest.raises(OSError, match="away"):
         graph.invoke({}, thread())
     assert graph.get_state(thread())[:2] == ({"trail": ["b"]}, ("fail",))
+
+
+@pytest.mark.parametrize("checkpointer", [True, False])
+def test_a_call_of_any_kind_of_subgraph_counts_in_the_next_ones_namespace(checkpointer):
+    first, second = line(a=mark("a")).compile(checkpointer), line(b=mark("b")).compile()
+    graph = line(both=lambda state: second.invoke(first.invoke({}))).compile(InMemorySaver())
+    parts = graph.stream({}, thread(), subgraphs=True, stream_mode="updates")
+    assert [ns[1:] for ns, _ in parts] == [(), ("1",), ()]

@@ -135,7 +135,7 @@ def _node_names(run: Run, names: All | Sequence[str]) -> Collection[str]:
 
 def execute(run: Run, input: Any) -> Work[None]:
     """Run to the end or to a pause, and leave the result in `run.output`."""
-    if run.saver and run.parent and not run.trail and run.graph.checkpointer is not True:
+    if run.parent and run.parent.run.journal and not run.trail:
         from stepgraph.engine import ordinals
 
         ordinals.assign(run, run.parent, input)

@@ -56,8 +56,12 @@ class Ordinals:
 
 
 def assign(run: Run, task: Task, input: Any) -> None:
+    """Every call takes a number. A stateful subgraph's namespace does not use it."""
     ordinals = vars(task).setdefault("ordinals", Ordinals(task))
-    run.ordinal = ordinals.take((list(run.plan.nodes), input))
-    vars(run).pop("ns", None)
-    if run.events:
-        run.events.ns = run.ns
+    of_task = run.saver and run.graph.checkpointer is not True
+    ordinal = ordinals.take((list(run.plan.nodes), input if of_task else None))
+    if run.graph.checkpointer is not True:
+        run.ordinal = ordinal
+        vars(run).pop("ns", None)
+        if run.events:
+            run.events.ns = run.ns
