@@ -44,12 +44,16 @@ def test_a_langgraph_project_is_served_as_it_is(tmp_path):
     assert (tmp_path / ".stepgraph" / "server.db").exists()
 
 
-def test_a_key_that_encrypts_nothing_is_named(tmp_path):
+def test_the_key_in_the_environment_encrypts(tmp_path):
     (tmp_path / "app.py").write_text(WRITTEN_FOR_LANGGRAPH)
-    settings = GRAPHS | {"env": {"LANGGRAPH_AES_KEY": "k" * 32}}
-    (tmp_path / "langgraph.json").write_text(json.dumps(settings))
-    with ServerProcess(tmp_path, None, None, ["--config", "langgraph.json"]) as server:
-        assert "threads of g are not encrypted" in server.log
+    settings = GRAPHS | {"env": {"LANGGRAPH_AES_KEY": "k" * 32, "WORD": "kept-secret"}}
+    with ServerProcess(tmp_path, settings, "threads.db") as server, sdk(server) as client:
+        thread = client.threads.create()["thread_id"]
+        client.runs.wait(thread, "g", input={})
+        assert client.threads.get_state(thread)["values"] == {"said": "kept-secret"}
+    stored = b"".join(file.read_bytes() for file in tmp_path.glob("threads.db*"))
+    assert thread.encode() in stored
+    assert b"kept-secret" not in stored
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])

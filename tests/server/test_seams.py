@@ -9,6 +9,7 @@ import msgspec
 import pytest
 from starlette.routing import Mount
 
+from stepgraph.checkpoint._sql import SqlSaver
 from stepgraph.errors import StorageError
 from stepgraph.server.api import routes
 from stepgraph.server.app import build_app
@@ -44,8 +45,7 @@ async def http(service):
         yield opened
 
 
-async def test_the_operator_sees_what_a_client_cannot(service, http):
-    service.watch_mode = ["updates", "values"]
+async def test_the_operator_sees_what_a_client_cannot(http):
     at = f"/threads/{(await http.post('/threads')).json()['thread_id']}"
     body = {
         "assistant_id": "desk",
@@ -55,7 +55,7 @@ async def test_the_operator_sees_what_a_client_cannot(service, http):
     streamed = await http.post(f"{at}/runs/stream", json=body)
     assert HIDDEN not in streamed.text
     assert streamed.text.count("event: values") == 1  # the interrupt; no output key has changed
-    assert f"{HIDDEN} state" in (await http.get(f"/op{streamed.headers['location']}")).text
+    assert f"{HIDDEN} state" in (await http.get(f"/op{at}/state")).text
 
     command = {"resume": 1, "update": {"secret_notes": f"{HIDDEN} edit"}}
     body = {"assistant_id": "desk", "command": command, "stream_mode": "debug"}
@@ -90,3 +90,33 @@ async def test_an_attempt_that_lost_its_run_writes_nothing(service, http, gate):
     assert json.loads(result.text)["log"] == ["first", "hold", "last"]
     assert gate.calls() == ["first", "hold", "hold", "last"]  # the first `hold` was not stored
     assert (await service.records.read(RUNS.get, run_id)).attempt == 3
+
+
+async def test_a_run_outlasts_a_database_that_it_could_not_read(http, monkeypatch):
+    def fail_once(*args):
+        monkeypatch.setattr(SqlSaver, "_read", read)
+        raise StorageError("The database is away.")
+
+    thread = (await http.post("/threads")).json()["thread_id"]
+    read, body = SqlSaver._read, {"assistant_id": "steps", "input": {}}
+    await http.post(f"/threads/{thread}/runs/wait", json=body)
+    monkeypatch.setattr("stepgraph.checkpoint.log.session._THREADS_REMEMBERED", 0)
+    await http.post(f"/threads/{thread}/runs/wait", json=body)
+    monkeypatch.setattr(SqlSaver, "_read", fail_once)
+    result = await http.post(f"/threads/{thread}/runs/wait", json=body)
+    assert SqlSaver._read is read
+    assert len(result.json()["log"]) == 9
+
+
+async def test_a_cancel_after_a_takeover_leaves_the_thread_idle(service, http, gate):
+    thread = (await http.post("/threads")).json()["thread_id"]
+    failing = {"assistant_id": "steps", "input": {"fail": True}}
+    await http.post(f"/threads/{thread}/runs/wait", json=failing)
+    body = {"assistant_id": "steps", "input": gate.input | {"fail": False}, "durability": "sync"}
+    run_id = (await http.post(f"/threads/{thread}/runs", json=body)).json()["run_id"]
+    await asyncio.to_thread(gate.reached)
+    await service.records.write(runs.cancel, thread, {run_id}, "interrupt", "user")
+    await service.records.write(runs.claim, thread)
+    gate.open()
+    await http.get(f"/threads/{thread}/runs/{run_id}/join")
+    assert (await http.get(f"/threads/{thread}")).json()["status"] == "idle"

@@ -12,6 +12,16 @@ from stepgraph.checkpoint._sql import THREADS, SqlSaver
 from stepgraph.errors import StorageError
 
 
+def serde_for(graph: Any) -> Any:
+    """A graph's own serializer, unless that encrypts nothing and LANGGRAPH_AES_KEY is set."""
+    serde = getattr(getattr(graph, "checkpointer", None), "serde", None)
+    if getattr(serde, "cipher", None) or not os.environ.get("LANGGRAPH_AES_KEY"):
+        return serde
+    from stepgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+    return EncryptedSerializer.from_pycryptodome_aes()
+
+
 @contextmanager
 def open_saver(
     location: str | os.PathLike[str],

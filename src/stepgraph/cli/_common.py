@@ -1,7 +1,6 @@
 """What the commands share: the graph argument, errors and JSON options."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -54,16 +53,11 @@ def loading() -> Iterator[None]:
 @contextmanager
 def threads_at(location: str, *, create: bool = False, like: Any = None) -> Iterator[Any]:
     """The saver at a path or URL. It encrypts as the graph `like` does, or with the set key."""
-    from stepgraph.checkpoint.location import open_saver
+    from stepgraph.checkpoint.location import open_saver, serde_for
     from stepgraph.errors import StorageError
 
     try:
-        serde = getattr(getattr(like, "checkpointer", None), "serde", None)
-        if not getattr(serde, "cipher", None) and os.environ.get("LANGGRAPH_AES_KEY"):
-            from stepgraph.checkpoint.serde.encrypted import EncryptedSerializer
-
-            serde = EncryptedSerializer.from_pycryptodome_aes()
-        with open_saver(location, create=create, serde=serde) as saver:
+        with open_saver(location, create=create, serde=serde_for(like)) as saver:
             yield saver
     except (StorageError, ImportError, ValueError) as error:
         fail(str(error))

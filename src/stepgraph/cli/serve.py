@@ -1,17 +1,13 @@
 """`stepgraph serve`."""
 
-import os
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from stepgraph.cli._common import fail, note
-
-if TYPE_CHECKING:
-    from stepgraph.server.service import Program
+from stepgraph.cli._common import fail
 
 DEFAULT_CONFIG = Path("langgraph.json")
 _WATCHED = ("*.py", "*.json", "*.env", ".env.*")
@@ -103,21 +99,9 @@ def _serve(
     configure_logging()
     try:
         project = Project.of_target(target) if target else Project.read(config)
-        program = Program(project)
-        _warn_of_unused_key(program)
-        serve(program, db or project.default_database(), host, port, **options)
+        serve(Program(project), db or project.default_database(), host, port, **options)
     except (LoadError, StorageError, ImportError) as error:
         fail(str(error))
-
-
-def _warn_of_unused_key(program: "Program") -> None:
-    """The other commands encrypt with this variable, so one who sets it expects the same here."""
-    plain = [name for name, one in program.graphs.items() if not getattr(one.serde, "cipher", None)]
-    if plain and os.environ.get("LANGGRAPH_AES_KEY"):
-        note(
-            f"LANGGRAPH_AES_KEY is set, but the threads of {', '.join(plain)} are not encrypted. "
-            "Compile with a saver that has serde=EncryptedSerializer.from_pycryptodome_aes()."
-        )
 
 
 def _serve_and_watch(folders: set[Path], arguments: tuple[Any, ...]) -> None:

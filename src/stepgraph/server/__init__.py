@@ -3,6 +3,7 @@
     api/        routes: parse a request, ask the service, answer
     service     the parts below, opened and closed together
     admission   what a request must pass to become a run
+    adoption    stored threads that have no record yet
     boundary/   what a caller may write and read
     executor    one attempt at one run; `driving` is its work
 

@@ -75,7 +75,8 @@ class Driving:
         served = self._check_runnable()
         self.saver = saver = self._records.saver(partial(runs.fence, run=run), served.serde)
         user = self._offer.user if self._offer else restored(run.caller)
-        configurable, offered = await self._settings()
+        with saver.noting_outage():
+            configurable, offered = await self._settings()
         config = self._config(user, configurable)
         begun = (
             run.attempt > 1 and await asyncio.to_thread(saver.head, run.thread_id) != run.base_head

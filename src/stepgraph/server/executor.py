@@ -125,8 +125,7 @@ class Attempt:
                 failure, spoils_thread = describe_failure(self.run, error)
                 result = wire.encode({"__error__": failure})
                 return Ending("error", "error" if spoils_thread else None, result), failure
-        wrote = self._driving.saver and self._driving.saver.wrote
-        return Ending("interrupted", "idle" if wrote else None, self._driving.kept_output()), None
+        return Ending("interrupted", None, self._driving.kept_output()), None
 
     async def _record(self, ending: Ending) -> Finished:
         """The work is done, so its ending waits out a database that is away."""

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from stepgraph.checkpoint.codec import seal, unseal
+from stepgraph.checkpoint.location import serde_for
 from stepgraph.checks.graphs import is_graph
 from stepgraph.loading import LoadError, load_graph, load_object
 from stepgraph.rules import did_you_mean
@@ -41,7 +42,7 @@ class Served:
         self._store: BaseStore | None = None
         self.client = Boundary(graph, entry.stream_nodes, operator=False)
         self.operator = Boundary(graph, None, operator=True)
-        self.serde = getattr(graph.checkpointer, "serde", None)
+        self.serde = serde_for(graph)
         """Its own saver gives way to the server's, but its encryption must not."""
         self.assistant = Assistant(
             assistant_id=str(uuid.uuid5(_ASSISTANTS, name)),
@@ -109,7 +110,10 @@ def load_graphs(project: Project) -> dict[str, Served]:
         graph = factory.sample(name) if factory else load_graph(target)
         if entry.stream_nodes:
             _check_nodes(name, graph, entry.stream_nodes)
-        served[name] = Served(name, graph, entry, factory)
+        try:
+            served[name] = Served(name, graph, entry, factory)
+        except ValueError as error:  # such as a key of the wrong length
+            raise LoadError(f"Graph '{name}' cannot be served: {error}") from None
     return served
 
 

@@ -11,6 +11,7 @@ import msgspec
 
 from stepgraph._db import Transaction
 from stepgraph.loading import load_object
+from stepgraph.server.adoption import adopt_threads
 from stepgraph.server.auth import Access, HandledAccess
 from stepgraph.server.config import Project
 from stepgraph.server.context import ContextFunction
@@ -90,8 +91,6 @@ class Service:
         self.dispatcher = dispatcher(
             Executor(records, events, self.graphs, self.make_context, self.limits, self.metrics)
         )
-        self.watch_mode: list[str] = []
-        """Stream modes in which every new run is also published, unfiltered, for the operator."""
         self.draining = False
         self.stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done once no more events will come, and listeners should look for another server."""
@@ -104,7 +103,7 @@ class Service:
 
     def reader(self, served: Served) -> Any:
         """The graph, for reading its threads."""
-        return served.on(self.records.saver(_read_only, served.serde))
+        return served.on(self.records.read_only_saver(served.serde))
 
     async def state(
         self, served: Served, thread_id: str, at: Mapping[str, str], subgraphs: bool = False
@@ -123,6 +122,7 @@ class Service:
 
     async def start(self) -> None:
         await self.records.write(_register_assistants, list(self.graphs.values()))
+        await adopt_threads(self.records, self.graphs)
         await self.dispatcher.start()
 
     async def drain(self) -> None:
@@ -159,10 +159,6 @@ async def local_service(program: Program, location: str) -> AsyncIterator[Servic
     with closing(Records(location)) as records, records.sole_dispatcher():
         events = LocalEvents(program.config.limits)
         yield Service(program, records, events, LocalDispatcher, LocalMemory())
-
-
-def _read_only(tx: Transaction) -> None:
-    raise RuntimeError("This graph was opened for reading.")
 
 
 def _register_assistants(tx: Transaction, graphs: list[Served]) -> None:

@@ -32,7 +32,7 @@ async def create_thread(call: Call, body: bodies.ThreadCreate) -> Any:
     """Create a thread, empty or with the given steps."""
     service, thread_id = call.service, str(body.thread_id or uuid.uuid4())
     thread = await admission.new_thread(service, call.caller, thread_id, body.metadata, body.ttl)
-    if not await service.records.write(THREADS.insert, thread):
+    if not await service.records.write(threads.create, thread):
         scope = await call.scope("threads", "read", thread_id=thread_id)
         existing = await service.records.read(THREADS.get, thread_id)
         reached = existing and not existing.temporary and scope.admits(existing)

@@ -52,6 +52,9 @@ class Records:
     def saver(self, guard: Callable[[Transaction], object], serde: Any) -> GuardedSaver:
         return GuardedSaver(self._logs, self._writer, guard, serde)
 
+    def read_only_saver(self, serde: Any) -> GuardedSaver:
+        return self.saver(_refuse_writes, serde)
+
     def where(self, **equal: Any) -> Where:
         return Where(self.db.dialect, **equal)
 
@@ -85,6 +88,10 @@ class Records:
             finally:
                 with suppress(StorageError):  # the connection may have been lost long ago
                     held.close()
+
+
+def _refuse_writes(tx: Transaction) -> None:
+    raise RuntimeError("This graph was opened for reading.")
 
 
 def _lock(db: Database, held: ExitStack) -> None:

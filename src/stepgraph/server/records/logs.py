@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from stepgraph._db import Database, Schema, Transaction
@@ -41,21 +41,32 @@ class GuardedSaver(SqlSaver):
         self.recent, self.unsaved = plain.recent, plain.unsaved
         self._writer = writer
         self._guard = guard
-        self.wrote = False
         self.unavailable = False
-        """Whether an append failed through no fault of the run's."""
+        """Whether the database failed it, through no fault of the run's."""
+
+    @contextmanager
+    def noting_outage(self) -> Iterator[None]:
+        try:
+            yield
+        except StorageError as error:
+            self.unavailable = type(error) is StorageError
+            raise
+
+    def head(self, thread_id: str) -> int:
+        with self.noting_outage():
+            return super().head(thread_id)
+
+    def _read(self, sql: str, thread_id: str, ns: str, bound: int, limit: int) -> list[Row]:
+        with self.noting_outage():
+            return super()._read(sql, thread_id, ns, bound, limit)
 
     def _insert(self, thread_id: str, expected_head: int, rows: Sequence[Row]) -> None:
         def insert(tx: Transaction) -> None:
             self._guard(tx)
             log_in(tx).append(thread_id, expected_head, rows)
 
-        try:
+        with self.noting_outage():
             self._writer.write_blocking(insert)
-        except StorageError as error:
-            self.unavailable = type(error) is StorageError
-            raise
-        self.wrote = True
 
 
 class _OpenTransaction(Database):

@@ -70,7 +70,7 @@ def accept(tx: Transaction, application: Application, start: bool) -> Accepted:
     labels = {"graph_id": run.graph_id, "assistant_id": run.assistant_id}
     ahead: list[Run] = []
     displaced: list[Run] = []
-    created = thread is not None and THREADS.insert(
+    created = thread is not None and threads.create(
         tx,
         replace(thread, status="busy", graph_id=run.graph_id, metadata=thread.metadata | labels),
     )
@@ -90,7 +90,7 @@ def accept(tx: Transaction, application: Application, start: bool) -> Accepted:
         THREADS.update(tx, run.thread_id, status="busy", graph_id=run.graph_id, metadata=metadata)
         run = replace(run, number=_last_number(tx, run.thread_id, displaced) + 1)
     if start and not ahead and run.due_at <= run.created_at:
-        head = 0 if created and run.spec.temporary else log_in(tx).head(run.thread_id)
+        head = 0 if created else log_in(tx).head(run.thread_id)
         run = replace(run, status="running", attempt=1, base_head=head)
     else:
         _check_room(tx, application, len(ahead))
@@ -142,6 +142,8 @@ def finish(tx: Transaction, run: Run, ending: Ending) -> Finished:
     if cancel == "rollback":
         log_in(tx).rollback(run.thread_id, run.base_head)
         ending = Ending("interrupted", None)
+    elif ending.status == "interrupted" and log_in(tx).head(run.thread_id) != run.base_head:
+        ending = ending._replace(thread_status="idle")  # it has moved past any pause or failure
     if run.spec.temporary:
         log_in(tx).erase(run.thread_id)
     ended = _end(tx, replace(run, cancel=cancel), ending.status, ending.result)

@@ -14,6 +14,12 @@ from stepgraph.server.refusals import Refusal, not_found
 _EXPIRED = "expires_at <= :now AND status <> 'busy'"
 
 
+def create(tx: Transaction, thread: Thread) -> bool:
+    """False if its id is taken, even if only by stored steps, which no client may claim."""
+    is_new = thread.temporary or not log_in(tx).head(thread.thread_id)
+    return bool(is_new and THREADS.insert(tx, thread))
+
+
 def lock(tx: Transaction, thread_id: str) -> Thread | None:
     return THREADS.update(tx, thread_id, updated_at=wire.now())
 
