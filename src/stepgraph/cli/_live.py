@@ -29,7 +29,7 @@ class Watcher(Listener):
 
     def run(self, graph: Any, input: Any, config: Mapping[str, Any], context: Any) -> None:
         def start(driver: Driver) -> Run:
-            return prepare(graph, driver, config, self, context=context)
+            return prepare(graph, driver, config, context, listener=self)
 
         async def on_a_loop() -> Run:
             await execute(run := start(asyncio_driver()), input)

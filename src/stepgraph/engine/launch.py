@@ -35,23 +35,19 @@ def prepare(
     graph: Graph,
     driver: Driver,
     config: Mapping[str, Any] | None,
-    listener: Listener | None = None,
-    *,
     context: Any = None,
-    output_keys: Keys | None = None,
-    interrupt_before: All | Sequence[str] | None = None,
-    interrupt_after: All | Sequence[str] | None = None,
-    durability: Durability | None = None,
-    control: RunControl | None = None,
-    print_mode: str | Sequence[str] = (),
-    debug: bool | None = None,
+    options: Mapping[str, Any] | None = None,
+    listener: Listener | None = None,
 ) -> Run:
-    """The run for one call. Its keywords are those of `invoke` and `stream`."""
+    """The run for one call. `options` are the other keywords of `invoke` and `stream`."""
     caller = (config and config.get(CONF, {}).get(configs.TASK)) or CURRENT_TASK.get()
     if caller and not caller.run.tasks:
         caller = None  # started by a node and left behind: that run is over
     run = Run(graph, driver, configs.for_run(graph.config, config, caller))
-    run.store, run.cache, run.control, run.listener = graph.store, graph.cache, control, listener
+    run.store, run.cache, run.listener = graph.store, graph.cache, listener
+    printer = None
+    if options or graph.interrupt_before_nodes or graph.interrupt_after_nodes or graph.debug:
+        printer = _take_options(run, **options or {})
     if caller:
         _inherit(run, caller, config)
     elif graph.checkpointer is True:
@@ -60,6 +56,27 @@ def prepare(
         run.saver = graph.checkpointer or None
     if context is not None or caller or run.plan.context or run.plan.inner_contexts:
         run.context = _admit(run, context, caller)
+    if not run.slots and (size := run.config.get("max_concurrency")) is not None:
+        run.slots = Slots(size)
+    if listener or printer or (caller and caller.run.events):
+        run.events = Events.of(run, [each for each in (listener, printer) if each], caller)
+    if driver.is_async:
+        run.loop = sys.modules["asyncio"].get_running_loop()
+    return run
+
+
+def _take_options(
+    run: Run,
+    *,
+    output_keys: Keys | None = None,
+    interrupt_before: All | Sequence[str] | None = None,
+    interrupt_after: All | Sequence[str] | None = None,
+    durability: Durability | None = None,
+    control: RunControl | None = None,
+    print_mode: str | Sequence[str] = (),
+    debug: bool | None = None,
+) -> Printer | None:
+    graph, run.control = run.graph, control
     if output_keys is not None:
         run.output_keys = _known_keys(run, output_keys)
     if stops := interrupt_before or graph.interrupt_before_nodes:
@@ -70,16 +87,9 @@ def prepare(
         if durability not in get_args(Durability):
             raise ValueError(f"durability must be one of {get_args(Durability)}.")
         run.durability = durability
-    if not run.slots and (size := run.config.get("max_concurrency")) is not None:
-        run.slots = Slots(size)
     if graph.debug if debug is None else debug:
         print_mode = ("updates", "values")
-    if listener or print_mode or (caller and caller.run.events):
-        own = [*([listener] if listener else ()), *([Printer(print_mode)] if print_mode else ())]
-        run.events = Events.of(run, own, caller)
-    if driver.is_async:
-        run.loop = sys.modules["asyncio"].get_running_loop()
-    return run
+    return Printer(print_mode) if print_mode else None
 
 
 def _inherit(run: Run, caller: Task, given: Mapping[str, Any] | None) -> None:

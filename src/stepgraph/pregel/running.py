@@ -58,6 +58,7 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
         input: Any,
         config: Config = None,
         *,
+        context: Any = None,
         stream_mode: Modes = "values",
         subgraphs: bool = False,
         version: Any = "v1",
@@ -70,9 +71,9 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
         """
         if stream_mode != "values":
             options |= {"stream_mode": stream_mode, "subgraphs": subgraphs, "version": version}
-            return list(self.stream(input, config, **options))
+            return list(self.stream(input, config, context=context, **options))
         try:
-            run = prepare(self, THREADS, config, **options)
+            run = prepare(self, THREADS, config, context, options)
             complete(execute(run, input))
             return _result(run, version)
         except Exception as error:
@@ -92,6 +93,7 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
         input: Any,
         config: Config = None,
         *,
+        context: Any = None,
         stream_mode: Modes = "values",
         subgraphs: bool = False,
         version: Any = "v1",
@@ -100,9 +102,9 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
         """`invoke` on the event loop. Sync nodes run on threads."""
         if stream_mode != "values":
             options |= {"stream_mode": stream_mode, "subgraphs": subgraphs, "version": version}
-            return [part async for part in self.astream(input, config, **options)]
+            return [part async for part in self.astream(input, config, context=context, **options)]
         try:
-            run = prepare(self, asyncio_driver(), config, **options)
+            run = prepare(self, asyncio_driver(), config, context, options)
             await execute(run, input)
             return _result(run, version)
         except Exception as error:
@@ -159,7 +161,8 @@ class Running(Graph, NativeNode, Generic[StateT, ContextT, InputT, OutputT]):
     def _streamed(
         self, driver: Driver, listener: Listener, input: Any, config: Config, options: Any
     ) -> Callable[[], Work[None]]:
-        return lambda: execute(prepare(self, driver, config, listener, **options), input)
+        context = options.pop("context", None)
+        return lambda: execute(prepare(self, driver, config, context, options, listener), input)
 
     # fmt: off
     @overload
