@@ -14,15 +14,20 @@ Calls block, are safe from any thread, and raise only `StorageError`s.
 from __future__ import annotations
 
 import os
+from typing import TypeGuard
 
 from stepgraph._db.base import Database, Schema, Transaction
 
-__all__ = ["Database", "Schema", "Transaction", "connect"]
+__all__ = ["Database", "Schema", "Transaction", "connect", "is_postgres"]
+
+
+def is_postgres(location: object) -> TypeGuard[str]:
+    return isinstance(location, str) and location.startswith(("postgres://", "postgresql://"))
 
 
 def connect(location: str | os.PathLike[str], *, create: bool = True) -> Database:
     """The database at a Postgres URL or a SQLite path. Nothing is opened until its first use."""
-    if isinstance(location, str) and location.startswith(("postgres://", "postgresql://")):
+    if is_postgres(location):
         from stepgraph._db.postgres import PostgresDatabase
 
         return PostgresDatabase(location)

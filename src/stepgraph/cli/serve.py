@@ -81,9 +81,11 @@ def command(
 
 def check_cluster_needs(db: str | None) -> None:
     """Before `stepgraph.server` is imported, which would name only its own, smaller extra."""
+    from stepgraph._db import is_postgres
+
     if not all(map(find_spec, _CLUSTER_MODULES)):
         fail("Workers and --temporal need their extra: pip install 'stepgraph[temporal]'")
-    if not (db or "").startswith(("postgres://", "postgresql://")):
+    if not is_postgres(db):
         fail("Servers and workers share a Postgres database, not SQLite: --db postgresql://...")
 
 

@@ -145,7 +145,7 @@ class Action(dict["Driver", Call]):
             invoke = target.ainvoke if driver.is_async else target.invoke
             return lambda input: invoke(input, _task().config)
         if [(name, required) for name, _, required in self._sources] == [("runtime", True)]:
-            # The commonest by far, and a call with `**` costs a third of a step.
+            # The commonest by far, and worth sparing a dict and a call with `**`.
             return driver.adapt(self, lambda input: target(input, runtime=_task().runtime))
         if self.injected:
             return driver.adapt(self, lambda input: target(input, **self.injections()))

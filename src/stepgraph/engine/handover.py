@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from stepgraph.engine.launch import execute, prepare
 from stepgraph.engine.results import Several, as_overwrite, change_between, write_all
 from stepgraph.engine.state import same
-from stepgraph.schema.copies import FROZEN_CONTAINERS, unshared
+from stepgraph.schema.copies import FROZEN_CONTAINERS, is_container, unshared
 from stepgraph.types import Overwrite
 
 if TYPE_CHECKING:
@@ -100,10 +100,9 @@ class Trail:
             if name not in update or name not in values:
                 continue
             value = update[name]
-            is_container = type(value).__hash__ is None or type(value) in FROZEN_CONTAINERS
-            if (is_container and value is copies.get(name)) or (
-                (is_container or is_whole) and value is values[name]
-            ):
+            is_held = value is values[name]
+            is_same_container = is_container(value) and (is_held or value is copies.get(name))
+            if is_same_container or (is_whole and is_held):
                 edits = self._edits_to(name, value)
                 own[name] = self._own(name, [*self.writes.get(name, ()), *edits], value)
         return own

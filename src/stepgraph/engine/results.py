@@ -13,7 +13,7 @@ from stepgraph.engine import relayed
 from stepgraph.engine.routes import go_to
 from stepgraph.engine.state import same
 from stepgraph.errors import InvalidUpdateError, ParentCommand
-from stepgraph.schema.copies import FROZEN_CONTAINERS
+from stepgraph.schema.copies import is_container
 from stepgraph.schema.fields import fields_of
 from stepgraph.schema.hints import describe, fits, is_model
 from stepgraph.schema.keys import Key
@@ -175,8 +175,7 @@ def _set(task: Task, key: Key, value: Any) -> None:
 
 
 def _merge(task: Task, key: Key, value: Any) -> None:
-    is_container = type(value).__hash__ is None or type(value) in FROZEN_CONTAINERS
-    if is_container and task.node.name != START and _take_back(task, key, value):
+    if is_container(value) and task.node.name != START and _take_back(task, key, value):
         return
     if type(value) is dict:
         value = overwrite_in(value) or value

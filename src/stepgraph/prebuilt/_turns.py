@@ -37,13 +37,6 @@ def give_ids(message: Any) -> None:
         taken.add(call["id"])
 
 
-def detached(value: Any) -> Any:
-    """A copy of a call, so that what a wrapper or a tool adds to it stays out of the thread."""
-    if type(value) is dict:
-        return {name: item if type(item) is str else detached(item) for name, item in value.items()}
-    return list(map(detached, value)) if type(value) is list else value
-
-
 def dispatch(calls: Collection[Any], *, together: bool = False) -> list[Send]:
     """A task for each call, or one for all. State is left out: each would store it again."""
     typed = [{"type": "tool_call", **call} for call in calls]

@@ -49,8 +49,9 @@ from stepgraph.prebuilt._tool_outputs import (
     msg_content_output,
 )
 from stepgraph.prebuilt._tools import ReadyTool, by_name
-from stepgraph.prebuilt._turns import detached, last_turn
+from stepgraph.prebuilt._turns import last_turn
 from stepgraph.runtime import Runtime
+from stepgraph.schema.copies import detached
 from stepgraph.types import Command
 
 if TYPE_CHECKING:
@@ -230,6 +231,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
     async def _answer(self, batch: _Batch, call: ToolCall, task: Task | None) -> Any:
         if call.get("type", "tool_call") != "tool_call":
             return error_message(call, UNREADABLE_CALL)
+        # A copy, so that what a wrapper or a tool adds to the call stays out of the thread.
         call, tool = detached(call), self._tools.get(call["name"])
         config = self._config(batch, call, task)
         runtime = partial(self._runtime, batch, call, task, config)

@@ -23,6 +23,11 @@ def only_reads(function: Any) -> bool:
     return type(function) is FunctionType and _MAY_WRITE.isdisjoint(function.__code__.co_code[::2])
 
 
+def is_container(value: Any) -> bool:
+    """Whether its identity means something, as that of a number or a string does not."""
+    return type(value).__hash__ is None or type(value) in FROZEN_CONTAINERS
+
+
 def unshared(value: Any) -> Any:
     """A shallow copy of a container, so that changing it leaves the giver's one alone, and so
     that writing it again is not taken for handing the state back."""

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from stepgraph._db import is_postgres
 from stepgraph.errors import StorageError
 
 
@@ -113,7 +114,7 @@ class _Postgres(Source):
 
 
 def open_source(location: str | os.PathLike[str]) -> Source:
-    if isinstance(location, str) and location.startswith(("postgres://", "postgresql://")):
+    if is_postgres(location):
         return _Postgres(location)
     if "://" in str(location):
         raise StorageError("The source must be the path of a SQLite file, or a postgresql:// URL.")
