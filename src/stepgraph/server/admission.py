@@ -251,7 +251,6 @@ def _spec(
         config={k: v for k, v in config.items() if k not in ("configurable", "metadata")},
         assistant_version=assistant.version if saved else None,
         stream_mode=list(modes),
-        watch_mode=list(modes) if caller.operator else [],
         subgraphs=body.stream_subgraphs,
         interrupt_before=body.interrupt_before or None,
         interrupt_after=body.interrupt_after or None,

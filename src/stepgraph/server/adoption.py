@@ -46,11 +46,13 @@ async def adopt_threads(records: Records, graphs: Mapping[str, Served]) -> None:
 def _record_for(thread_id: str, records: Records, graphs: Mapping[str, Served]) -> Thread | None:
     if not _is_uuid(thread_id):
         return None
-    fitting = []
+    fitting, heads = [], dict[object, Checkpoint | None]()
     for served in graphs.values():
         with suppress(StorageError):  # it may be encrypted with another graph's key
-            head = Reader(records.read_only_saver(served.serde), thread_id).latest("")
-            if head and _fits(served, head, graphs):
+            reader = Reader(records.read_only_saver(served.serde), thread_id)
+            if reader.cipher not in heads:
+                heads[reader.cipher] = reader.latest("")
+            if (head := heads[reader.cipher]) and _fits(served, head, graphs):
                 fitting.append((served, head))
     if len(fitting) != 1:
         return None

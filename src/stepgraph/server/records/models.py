@@ -68,8 +68,6 @@ class RunSpec(Struct, kw_only=True, omit_defaults=True):
     cron_id: str | None = None
     """The cron that stores its `configurable`, if one does."""
     stream_mode: list[str] = field(default_factory=list)
-    watch_mode: list[str] = field(default_factory=list)
-    """The modes to publish, unfiltered, for the operator."""
     subgraphs: bool = False
     interrupt_before: Literal["*"] | list[str] | None = None
     interrupt_after: Literal["*"] | list[str] | None = None
@@ -78,6 +76,11 @@ class RunSpec(Struct, kw_only=True, omit_defaults=True):
     by_operator: bool = False
     needs: list[str] = field(default_factory=list)
     """What the request brought that is held in memory alone: "context", "configurable"."""
+
+    @property
+    def watch_mode(self) -> list[str]:
+        """The modes to publish, unfiltered, for the operator."""
+        return self.stream_mode if self.by_operator else []
 
 
 class Run(Struct, kw_only=True):
