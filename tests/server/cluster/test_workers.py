@@ -4,10 +4,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.server.helpers import config, new_thread, sdk
 from tests.support.cluster import Cluster
+from tests.support.postgres import _free_port
 from tests.support.server import eventually
 
 ALL = ["first", "hold", "last"]
@@ -166,3 +168,14 @@ def test_a_worker_that_lacks_an_encrypted_graph_can_say_so(cluster, client, hire
     [heard] = client.runs.stream(new_thread(client), "locked", input={})
     assert heard.event == "error"
     assert "no longer served" in heard.data["message"]
+
+
+def test_a_worker_counts_its_runs(cluster, client):
+    def metrics():
+        return httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
+
+    port = _free_port()
+    with ExitStack() as stack:
+        stack.callback(cluster.worker("--metrics-port", str(port)).kill)
+        client.runs.wait(None, "steps", input={})
+        eventually(lambda: 'stepgraph_runs_total{graph="steps",status="success"}' in metrics())
